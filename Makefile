@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: build demo test lint format bench clean
+
+build: .venv/.build
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
+		-Cbuild-dir=build -Ccmake.define.LAKEFEED_TESTS=ON -Ccmake.define.LAKEFEED_WERROR=$(if $(CI),ON,OFF) \
+		-Cbuild.targets=lakefeed -Cbuild.targets=_engine
+
+demo: build
+	$(BIN)/lakefeed demo
+
+test: build .venv/.test
+	cmake --build build --target lakefeed_tests fault_injection
+	build/tests/lakefeed_tests --gtest_brief=1
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: build .venv/.lint
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python scripts/check_layers.py
+	$(BIN)/python scripts/tidy.py
+
+format: .venv/.lint
+	$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff check --quiet --fix-only .
+	$(BIN)/ruff format .
+
+bench: build .venv/.test .venv/.bench
+	$(BIN)/python bench/full_load.py
+
+clean:
+	rm -rf build .venv
+
+CXX_FILES = $(shell find src python tests -name '*.cc' -o -name '*.h')
+
+.venv/.created: scripts/system_packages.sh
+	scripts/system_packages.sh build
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	touch $@
+
+# One stamp for each dependency group of pyproject.toml.
+.venv/.build .venv/.test .venv/.lint .venv/.bench: .venv/.%: pyproject.toml .venv/.created
+	scripts/system_packages.sh $*
+	$(BIN)/pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,39 @@
+# Under pip, Arrow comes from the pyarrow wheel, so that a Python process holds only one Arrow.
+add_library(lakefeed_arrow INTERFACE)
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+    OUTPUT_VARIABLE pyarrow_dir COMMAND_ERROR_IS_FATAL ANY)
+  file(GLOB arrow_libraries "${pyarrow_dir}/libparquet.so.*" "${pyarrow_dir}/libarrow.so.*")
+  target_include_directories(lakefeed_arrow SYSTEM INTERFACE "${pyarrow_dir}/include")
+  target_link_libraries(lakefeed_arrow INTERFACE ${arrow_libraries})
+else()
+  find_package(Arrow REQUIRED)
+  find_package(Parquet REQUIRED)
+  target_link_libraries(lakefeed_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared)
+endif()
+
+function(lakefeed_missing debian_package)
+  message(FATAL_ERROR "A library is missing. On Debian or Ubuntu: apt-get install ${debian_package}")
+endfunction()
+
+macro(lakefeed_require package debian_package)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    lakefeed_missing(${debian_package})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+lakefeed_require(CLI11 libcli11-dev)
+lakefeed_require(fmt libfmt-dev)
+lakefeed_require(nlohmann_json nlohmann-json3-dev)
+lakefeed_require(PostgreSQL libpq-dev)
+lakefeed_require(simdjson libsimdjson-dev)
+lakefeed_require(SQLite3 libsqlite3-dev)
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  lakefeed_missing(libxxhash-dev)
+endif()

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <utility>
+
+#include <nanobind/nanobind.h>
+
+#include "lakefeed/core/context.h"
+
+namespace lakefeed::python {
+
+/// Raises the `lakefeed.Error` that stands for `failure`.
+[[noreturn]] void Raise(const Status& failure);
+
+template <typename T>
+T Unwrap(Result<T> result) {
+  if (!result.ok()) Raise(result.status());
+  return std::move(result).ValueUnsafe();
+}
+
+/// Runs `work(context)` on another thread, without the GIL. This thread stays free to run Python's
+/// signal handlers; if one raises, the work is stopped and that exception goes on.
+template <typename Work>
+auto Call(const Work& work) {
+  constexpr std::chrono::milliseconds kSignalCheckEvery(50);
+  Context context;
+  auto result = std::async(std::launch::async,
+                           [&] { return CatchExceptions([&] { return work(context); }); });
+  const auto finished = [&] {
+    const nanobind::gil_scoped_release unlocked;
+    return result.wait_for(kSignalCheckEvery) == std::future_status::ready;
+  };
+  while (!finished()) {
+    if (PyErr_CheckSignals() == 0) continue;
+    context.cancellation().Request();
+    {
+      const nanobind::gil_scoped_release unlocked;
+      result.wait();
+    }
+    throw nanobind::python_error();
+  }
+  return Unwrap(result.get());
+}
+
+}  // namespace lakefeed::python

@@ -1,0 +1,97 @@
+// Options come in and results go out as JSON, which the Python package wraps in typed signatures.
+
+#include <memory>
+
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "call.h"
+#include "lakefeed/core/version.h"
+#include "lakefeed/history/describe.h"
+#include "lakefeed/history/load.h"
+#include "lakefeed/history/read.h"
+#include "lakefeed/history/verify.h"
+
+namespace lakefeed::python {
+namespace {
+
+namespace nb = nanobind;
+
+/// A capsule of Arrow's C interface. It releases the struct unless a consumer has taken it over.
+template <typename Struct, typename Export>
+nb::capsule Capsule(const char* name, const Export& export_to) {
+  auto exported = std::make_unique<Struct>();
+  if (const Status status = export_to(exported.get()); !status.ok()) Raise(status);
+  return nb::capsule(exported.release(), name, [](void* pointer) noexcept {
+    const std::unique_ptr<Struct> owned(static_cast<Struct*>(pointer));
+    if (owned->release != nullptr) owned->release(owned.get());
+  });
+}
+
+nb::capsule SchemaCapsule(const SchemaPtr& schema) {
+  return Capsule<ArrowSchema>("arrow_schema",
+                              [&](ArrowSchema* out) { return arrow::ExportSchema(*schema, out); });
+}
+
+nb::capsule StreamCapsule(const history::RowSource& rows) {
+  const ReaderPtr reader = MakeReader(rows.schema, [inner = rows.open()]() -> Result<BatchPtr> {
+    auto batch = inner->Next();
+    if (!batch.ok()) return Status::IOError(UserMessage(batch.status()));
+    return batch;
+  });
+  return Capsule<ArrowArrayStream>("arrow_array_stream", [&](ArrowArrayStream* out) {
+    return arrow::ExportRecordBatchReader(reader, out);
+  });
+}
+
+std::string Load(const std::string& arguments) {
+  const auto options = Unwrap(history::ParseLoadOptions(ParseJson(arguments)));
+  return DumpJson(ToJson(Call([&](Context& context) { return history::Load(options, context); })));
+}
+
+std::string Verify(const std::string& arguments, bool repair) {
+  const auto options = Unwrap(history::ParseLoadOptions(ParseJson(arguments)));
+  return DumpJson(
+      ToJson(Call([&](Context& context) { return history::Verify(options, repair, context); })));
+}
+
+void BindTable(nb::module_& module) {
+  using delta::Table;
+  nb::class_<history::RowSource>(module, "Rows")
+      .def("schema", [](const history::RowSource& rows) { return SchemaCapsule(rows.schema); })
+      .def("stream", StreamCapsule);
+  nb::class_<Table>(module, "Table")
+      .def_static(
+          "open",
+          [](const std::string& target, std::optional<int64_t> version) {
+            return Call([&](Context&) { return Table::Open(target, version); });
+          },
+          nb::arg("target"), nb::arg("version").none())
+      .def("version", &Table::version)
+      .def("info",
+           [](const Table& table) {
+             return DumpJson(Call([&](Context&) { return history::DescribeTable(table); }));
+           })
+      .def(
+          "history",
+          [](const Table& table, std::optional<int64_t> limit) {
+            return DumpJson(Call([&](Context&) { return table.History(limit); }));
+          },
+          nb::arg("limit").none())
+      .def("read", [](const Table& table, const std::string& arguments) {
+        const auto options = Unwrap(history::ParseReadOptions(ParseJson(arguments)));
+        return Call([&](Context& context) { return history::Read(table, options, context); });
+      });
+}
+
+}  // namespace
+}  // namespace lakefeed::python
+
+NB_MODULE(_engine, module) {
+  module.attr("version") = std::string(lakefeed::kVersion);
+  module.def("load", lakefeed::python::Load);
+  module.def("verify", lakefeed::python::Verify);
+  lakefeed::python::BindTable(module);
+}

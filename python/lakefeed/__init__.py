@@ -1,0 +1,27 @@
+"""Keeps Delta Lake tables in step with SQL databases, and records every change."""
+
+# The engine uses the Arrow libraries that this import loads, wherever pyarrow is installed.
+import pyarrow as _pyarrow  # noqa: F401
+
+from lakefeed import _engine
+from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
+from lakefeed.loading import Discrepancy, LoadResult, VerifyResult, load, verify
+from lakefeed.rows import Rows
+from lakefeed.table import Table
+
+__version__: str = _engine.version
+
+__all__ = [
+    "CheckError",
+    "DataError",
+    "Discrepancy",
+    "Error",
+    "LoadResult",
+    "RetryableError",
+    "Rows",
+    "Table",
+    "UsageError",
+    "VerifyResult",
+    "load",
+    "verify",
+]

@@ -1,0 +1,22 @@
+# A layer may include only the layers it names here; scripts/check_layers.py holds it to that.
+lakefeed_layer(core)
+lakefeed_layer(storage lakefeed::core)
+lakefeed_layer(delta lakefeed::storage simdjson::simdjson)
+lakefeed_layer(db lakefeed::core PostgreSQL::PostgreSQL SQLite::SQLite3)
+lakefeed_layer(files lakefeed::core)
+lakefeed_layer(history lakefeed::delta lakefeed::db)
+lakefeed_layer(cli lakefeed::history lakefeed::files CLI11::CLI11)
+
+add_executable(lakefeed main.cc)
+target_link_libraries(lakefeed PRIVATE lakefeed::cli)
+
+if(SKBUILD)
+  # pip puts the command in bin/, and pyarrow in one of these folders beside it.
+  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+  foreach(packages lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages)
+    set_property(TARGET lakefeed APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../${packages}/pyarrow")
+  endforeach()
+  install(TARGETS lakefeed RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS lakefeed)
+endif()

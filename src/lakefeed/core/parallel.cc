@@ -1,0 +1,51 @@
+#include "lakefeed/core/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <vector>
+
+namespace lakefeed {
+
+int AvailableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return std::max(1, CPU_COUNT(&cores));
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+Status RunWorkers(int workers, const Cancellation& cancellation,
+                  const std::function<Status(int, const Cancellation&)>& body) {
+  Cancellation stop(&cancellation);
+  std::mutex mutex;
+  Status failure;
+  const auto run = [&](int worker) {
+    const Status status = CatchExceptions([&] { return body(worker, stop); });
+    if (status.ok()) return;
+    const std::scoped_lock lock(mutex);
+    if (failure.ok()) failure = status;
+    stop.Request();
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (int worker = 1; worker < workers; ++worker) threads.emplace_back(run, worker);
+    if (workers > 0) run(0);
+  }
+  return failure;
+}
+
+Status RunTasks(size_t tasks, int workers, const Cancellation& cancellation,
+                const std::function<Status(int, size_t)>& body) {
+  std::atomic<size_t> next = 0;
+  const int threads = static_cast<int>(std::min<size_t>(tasks, workers));
+  return RunWorkers(threads, cancellation, [&](int worker, const Cancellation& stop) {
+    for (size_t task = next++; task < tasks; task = next++) {
+      ARROW_RETURN_NOT_OK(stop.Check());
+      ARROW_RETURN_NOT_OK(body(worker, task));
+    }
+    return Status::OK();
+  });
+}
+
+}  // namespace lakefeed

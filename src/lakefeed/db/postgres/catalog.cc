@@ -1,0 +1,225 @@
+#include "lakefeed/db/postgres/catalog.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lakefeed::db::postgres {
+namespace {
+
+std::string KindName(char kind) {
+  switch (kind) {
+    case 'r':
+      return "table";
+    case 'p':
+      return "partitioned table";
+    case 'v':
+      return "view";
+    case 'm':
+      return "materialized view";
+    case 'f':
+      return "foreign table";
+    default:
+      return "query";
+  }
+}
+
+class Describer {
+ public:
+  Describer(Connection& connection, const Subject& subject, const Snapshot& snapshot,
+            const Cancellation& stop)
+      : connection_(connection), subject_(subject), snapshot_(snapshot), stop_(stop) {}
+
+  Result<Description> Describe() {
+    relation().fingerprint = snapshot_.incarnation;
+    if (subject_.name.empty()) {
+      ARROW_RETURN_NOT_OK(AddQueryColumns());
+    } else {
+      ARROW_RETURN_NOT_OK(AddMembers());
+      ARROW_RETURN_NOT_OK(AddTableColumns());
+      ARROW_RETURN_NOT_OK(AddKey());
+    }
+    ARROW_RETURN_NOT_OK(AddTypeDefinitions());
+    return std::move(description_);
+  }
+
+ private:
+  Relation& relation() { return description_.relation; }
+
+  Result<Rows> Query(const std::string& sql, const Names& parameters) {
+    return connection_.Query(sql, parameters, stop_);
+  }
+
+  Status AddMembers() {
+    ARROW_ASSIGN_OR_RAISE(const Rows members, Query(R"(
+        WITH RECURSIVE member(oid) AS (
+          SELECT $1::regclass::oid
+          UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN member ON inhparent = member.oid)
+        SELECT c.oid, c.relkind, pg_catalog.pg_relation_size(c.oid), current_setting('block_size'),
+               CASE WHEN c.relkind <> 'p' THEN greatest(c.reltuples, 0)::bigint END,
+               CASE WHEN c.relkind = 'v' THEN pg_catalog.pg_get_viewdef(c.oid) END,
+               (SELECT string_agg(concat_ws(' ', a.attnum, a.attname, a.atttypid, a.atttypmod,
+                                            pg_catalog.pg_get_expr(d.adbin, d.adrelid)),
+                                  ',' ORDER BY a.attnum)
+                FROM pg_catalog.pg_attribute a
+                LEFT JOIN pg_catalog.pg_attrdef d
+                  ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''
+                WHERE a.attrelid = c.oid AND a.attnum > 0)
+        FROM member JOIN pg_catalog.pg_class c USING (oid)
+        ORDER BY c.oid <> $1::regclass, c.oid)",
+                                                    {subject_.name}));
+    if (members.size() == 0 || members.View(0, 1)[0] != subject_.kind) {
+      return Fail(ErrorKind::kInterrupted, "it was replaced as the load began; run again");
+    }
+    description_.oid = members.Text(0, 0);
+    bool local = subject_.wholly_readable;
+    for (int row = 0; row < members.size(); ++row) {
+      description_.member_oids.push_back(members.Text(row, 0));
+      local &= Contains(std::string_view("rpm"), members.View(row, 1)[0]);
+      description_.total_bytes += members.Integer(row, 2);
+      description_.longest_member_pages = std::max(
+          description_.longest_member_pages, members.Integer(row, 2) / members.Integer(row, 3));
+      relation().estimated_rows += members.Integer(row, 4);
+      relation().fingerprint += fmt::format("\n{} {} {}", members.View(row, 0),
+                                            members.View(row, 5), members.View(row, 6));
+    }
+    if (local) {
+      relation().row_version = "xmin";
+    } else {
+      description_.member_oids.clear();
+    }
+    return Status::OK();
+  }
+
+  Status AddTableColumns() {
+    ARROW_ASSIGN_OR_RAISE(const Rows columns, Query(R"(
+        SELECT attname, atttypid, atttypmod, pg_catalog.format_type(atttypid, atttypmod),
+               pg_catalog.format_type(atttypid, -1)
+        FROM pg_catalog.pg_attribute
+        WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
+                                                    {description_.oid}));
+    return AddColumns(columns);
+  }
+
+  Status AddQueryColumns() {
+    ARROW_ASSIGN_OR_RAISE(const Rows shape,
+                          Query(fmt::format("SELECT * FROM {} LIMIT 0", subject_.from), {}));
+    Names names;
+    Names oids;
+    Names modifiers;
+    for (int i = 0; i < PQnfields(shape.get()); ++i) {
+      names.emplace_back(PQfname(shape.get(), i));
+      oids.push_back(std::to_string(PQftype(shape.get(), i)));
+      modifiers.push_back(std::to_string(PQfmod(shape.get(), i)));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Rows columns,
+                          Query(R"(
+        SELECT name, type, modifier, pg_catalog.format_type(type, modifier),
+               pg_catalog.format_type(type, -1)
+        FROM unnest($1::text[], $2::oid[], $3::int[]) WITH ORDINALITY AS c(name, type, modifier, n)
+        ORDER BY n)",
+                                {ArrayText(names), ArrayText(oids), ArrayText(modifiers)}));
+    return AddColumns(columns);
+  }
+
+  Status AddColumns(const Rows& columns) {
+    TypeResolver resolver(connection_, snapshot_.money_scale, stop_);
+    for (int row = 0; row < columns.size(); ++row) {
+      ARROW_ASSIGN_OR_RAISE(const PgType type,
+                            resolver.Resolve(static_cast<uint32_t>(columns.Integer(row, 1)),
+                                             static_cast<int32_t>(columns.Integer(row, 2))));
+      relation().columns.push_back({columns.Text(row, 0), columns.Text(row, 3), type.Natural(),
+                                    type.is_unconstrained_numeric, type.is_character});
+      relation().fingerprint += fmt::format("\n{} {}", columns.View(row, 0), columns.View(row, 3));
+      description_.types.push_back(type);
+      description_.type_names.push_back(columns.Text(row, 4));
+      type_oids_.push_back(columns.Text(row, 1));
+    }
+    return Status::OK();
+  }
+
+  Status AddKey() {
+    ARROW_ASSIGN_OR_RAISE(const Rows key, Query(R"(
+        WITH best AS (
+          SELECT (i.indkey::int2[])[0 : i.indnkeyatts - 1] AS columns
+          FROM pg_catalog.pg_index i
+          WHERE i.indrelid = $1 AND i.indisunique AND i.indisvalid AND i.indpred IS NULL
+            AND i.indexprs IS NULL
+            AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a
+                            WHERE a.attrelid = $1 AND NOT a.attnotnull
+                              AND a.attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1]))
+          ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1)
+        SELECT a.attname
+        FROM best, unnest(best.columns) WITH ORDINALITY AS k(attnum, n)
+        JOIN pg_catalog.pg_attribute a ON a.attrelid = $1 AND a.attnum = k.attnum
+        ORDER BY k.n)",
+                                                {description_.oid}));
+    for (int row = 0; row < key.size(); ++row) relation().key.push_back(key.Text(row, 0));
+    return Status::OK();
+  }
+
+  // Renaming an enum's label, or altering a composite type, changes rows without updating them.
+  // So does renaming whatever a regclass or the like refers to, which nothing here can notice.
+  Status AddTypeDefinitions() {
+    ARROW_ASSIGN_OR_RAISE(const Rows types, Query(R"(
+        WITH RECURSIVE used(oid) AS (
+          SELECT unnest($1::oid[])
+          UNION
+          SELECT part FROM used JOIN pg_catalog.pg_type t USING (oid), LATERAL (
+            SELECT t.typbasetype UNION ALL SELECT t.typelem
+            UNION ALL SELECT atttypid FROM pg_catalog.pg_attribute
+                      WHERE attrelid = t.typrelid AND attnum > 0
+            UNION ALL SELECT rngsubtype FROM pg_catalog.pg_range r
+                      WHERE t.typtype = 'r' AND rngtypid = t.oid
+                         OR t.typtype = 'm' AND to_jsonb(r) ->> 'rngmultitypid' = t.oid::text
+          ) AS parts(part))
+        SELECT t.oid < 16384 AND (t.typname LIKE 'reg%' OR t.typname = 'aclitem'),
+               (SELECT array_agg(e.oid || ' ' || enumlabel ORDER BY e.oid)
+                FROM pg_catalog.pg_enum e WHERE enumtypid = t.oid),
+               (SELECT array_agg(atttypid ORDER BY attnum)
+                FROM pg_catalog.pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)
+        FROM used JOIN pg_catalog.pg_type t USING (oid) ORDER BY t.oid)",
+                                                  {ArrayText(type_oids_)}));
+    for (int row = 0; row < types.size(); ++row) {
+      if (types.Flag(row, 0)) relation().row_version.clear();
+      relation().fingerprint += fmt::format("\n{}{}", types.View(row, 1), types.View(row, 2));
+    }
+    return Status::OK();
+  }
+
+  Connection& connection_;
+  const Subject& subject_;
+  const Snapshot& snapshot_;
+  const Cancellation& stop_;
+  Description description_;
+  Names type_oids_;
+};
+
+}  // namespace
+
+Result<Description> DescribeSubject(Connection& connection, const Selector& selector,
+                                    const Subject& subject, const Snapshot& snapshot,
+                                    const Cancellation& stop) {
+  ARROW_ASSIGN_OR_RAISE(Description description,
+                        Describer(connection, subject, snapshot, stop).Describe());
+  Relation& relation = description.relation;
+  relation.kind = KindName(subject.kind);
+  relation.label = subject.name.empty() ? "the query" : subject.name;
+  relation.identity =
+      snapshot.database + (subject.name.empty() ? ": " + selector.query : "." + subject.name);
+  return description;
+}
+
+std::string ArrayText(const Names& elements) {
+  std::string text = "{";
+  for (const std::string& element : elements) {
+    text += text.size() > 1 ? ",\"" : "\"";
+    for (const char c : element) {
+      if (c == '"' || c == '\\') text += '\\';
+      text += c;
+    }
+    text += '"';
+  }
+  return text + "}";
+}
+
+}  // namespace lakefeed::db::postgres

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <libpq-fe.h>
+
+#include "lakefeed/core/context.h"
+#include "lakefeed/core/json.h"
+
+namespace lakefeed::db::postgres {
+
+/// One result from the server.
+class Rows {
+ public:
+  explicit Rows(PGresult* result) : result_(result, PQclear) {}
+
+  explicit operator bool() const { return result_ != nullptr; }
+  const PGresult* get() const { return result_.get(); }
+  int size() const { return PQntuples(get()); }
+  bool IsNull(int row, int column) const { return PQgetisnull(get(), row, column) != 0; }
+  std::string_view View(int row, int column) const;
+  std::string Text(int row, int column) const { return std::string(View(row, column)); }
+  bool Flag(int row, int column) const { return View(row, column) == "t"; }
+  /// Zero for NULL.
+  int64_t Integer(int row, int column) const;
+
+ private:
+  std::unique_ptr<PGresult, decltype(&PQclear)> result_;
+};
+
+/// A libpq connection whose every wait can be cancelled. It uses no named statement and no
+/// session state, so it works through a pooler in transaction mode.
+class Connection {
+ public:
+  static Result<std::unique_ptr<Connection>> Open(const StringMap& parameters,
+                                                  const Cancellation& stop);
+  explicit Connection(PGconn* connection) : connection_(connection) {}
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  int server_version() const { return PQserverVersion(connection_); }
+  std::string Setting(const char* name) const;
+  bool encrypted() const { return PQsslInUse(connection_) != 0; }
+  Result<std::string> Literal(std::string_view text) const;
+
+  /// Runs statements of ours. Never pass it text from the user.
+  Status Execute(const std::string& script, const Cancellation& stop);
+
+  /// Runs exactly one statement, with its parameters bound as text.
+  Result<Rows> Query(const std::string& sql, const Names& parameters, const Cancellation& stop);
+
+  /// Starts one statement whose rows come singly, in binary, from NextResult.
+  Status StartRows(const std::string& sql, const Names& parameters);
+  /// Empty once the statement has ended.
+  Result<Rows> NextResult(const Cancellation& stop);
+
+  Status StartCopy(const std::string& sql, const Cancellation& stop);
+  /// Valid until the next call. Empty once the server has confirmed the end of the copy.
+  Result<std::string_view> NextCopyMessage(const Cancellation& stop);
+
+ private:
+  Status Send(const std::string& sql, const Names& parameters, bool binary);
+  Result<Rows> LastResult(const Cancellation& stop);
+  Status Receive(const Cancellation& stop);
+  Status Lost() const;
+
+  PGconn* connection_;
+  std::unique_ptr<char, decltype(&PQfreemem)> copy_message_{nullptr, PQfreemem};
+};
+
+}  // namespace lakefeed::db::postgres

@@ -1,0 +1,268 @@
+#include "lakefeed/db/postgres/postgres_source.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/core/budget.h"
+#include "lakefeed/core/value_text.h"
+#include "lakefeed/db/postgres/catalog.h"
+#include "lakefeed/db/postgres/parameters.h"
+#include "lakefeed/db/postgres/streams.h"
+#include "lakefeed/db/sql.h"
+
+namespace lakefeed::db::postgres {
+namespace {
+
+constexpr int kTidRangeScanSince = 140'000;
+constexpr int64_t kBytesPerStream = 16 * kMiB;
+constexpr int64_t kSlicesPerStream = 8;
+constexpr int kDefaultScale = 18;
+
+class PostgresSource : public Source {
+ public:
+  PostgresSource(StringMap parameters, std::unique_ptr<Connection> connection, Subject subject,
+                 Snapshot snapshot, Description description, const Cancellation& stop)
+      : connection_(std::move(connection)),
+        subject_(std::move(subject)),
+        snapshot_(std::move(snapshot)),
+        description_(std::move(description)),
+        shared_{
+            .parameters = std::move(parameters), .name = subject_.name, .oid = description_.oid},
+        stop_(stop) {}
+
+  const Relation& relation() const override { return description_.relation; }
+  const Moment& moment() const override { return snapshot_.moment; }
+
+  Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
+                                          const std::string& filter) override {
+    // NaN says nothing about a column's range: it is refused later, like any other misfit.
+    Names checks;
+    for (const int column : columns) {
+      checks.push_back(fmt::format(
+          "coalesce(bool_and({0} = 'NaN' OR abs({0}) < 1e{1} AND {0} = trunc({0}, {2})), true)",
+          Name(column), kMaxDecimalDigits - kDefaultScale, kDefaultScale));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Rows fits, Query(SelectFrom(Join(checks), {filter})));
+    std::vector<TypePtr> types;
+    types.reserve(columns.size());
+    for (int i = 0; i < std::ssize(columns); ++i) {
+      types.push_back(fits.Flag(0, i) ? arrow::decimal128(kMaxDecimalDigits, kDefaultScale)
+                                      : arrow::utf8());
+    }
+    return types;
+  }
+
+  bool CanReadAs(int column, const arrow::DataType& type) const override {
+    const PgType& own = description_.types[column];
+    if (type.id() == arrow::Type::STRING) return true;
+    if (own.is_array != (type.id() == arrow::Type::LIST)) return false;
+    const arrow::Type::type scalar = own.is_array ? type.field(0)->type()->id() : type.id();
+    return scalar == arrow::Type::STRING ||
+           (own.wire == Wire::kNumeric && scalar == arrow::Type::DECIMAL128) ||
+           (own.wire == Wire::kText && scalar == arrow::Type::BINARY);
+  }
+
+  Result<RowStreams> Scan(const ScanRequest& request) override {
+    const RowLayout layout = Layout(request);
+    ARROW_ASSIGN_OR_RAISE(const std::string cursor, CursorCondition(request.cursor));
+    const int streams = StreamsFor(request);
+    if (streams > 1 && shared_.id.empty()) {
+      ARROW_ASSIGN_OR_RAISE(const Rows exported, Query("SELECT pg_catalog.pg_export_snapshot()"));
+      shared_.id = exported.Text(0, 0);
+    }
+    Names slices;
+    for (const std::string& pages : PageRanges(streams)) {
+      slices.push_back(
+          fmt::format("COPY ({}) TO STDOUT (FORMAT binary)",
+                      SelectFrom(SelectList(layout), {request.filter, cursor, pages})));
+    }
+    return CopyStreams(*connection_, layout, std::move(slices), streams, shared_);
+  }
+
+  bool CanFetchBy(const std::vector<ScanColumn>& key) const override {
+    return std::ranges::none_of(key, [&](const ScanColumn& part) {
+      const PgType& type = description_.types[part.column];
+      return type.is_array || type.wire == Wire::kMoney ||
+             (type.wire == Wire::kText && part.type->id() != arrow::Type::STRING);
+    });
+  }
+
+  Result<std::unique_ptr<RowStream>> Fetch(const ScanRequest& request,
+                                           const std::vector<ScanColumn>& key,
+                                           const BatchPtr& keys) override {
+    Names columns;
+    Names wanted;
+    Names arrays;
+    Names aliases;
+    Names parameters;
+    for (const ScanColumn& part : key) {
+      const int index = static_cast<int>(parameters.size());
+      const PgType& type = description_.types[part.column];
+      // Only a type in a unique index is known to have an equality operator.
+      const bool by_text =
+          (type.wire == Wire::kPrinted || (type.wire == Wire::kText && !type.is_character)) &&
+          !Contains(relation().key, relation().columns[part.column].name);
+      aliases.push_back(fmt::format("k{}", index));
+      arrays.push_back(fmt::format("${}::text[]", index + 1));
+      columns.push_back(by_text ? TextExpression(Name(part.column), type) : Name(part.column));
+      wanted.push_back(fmt::format("wanted.k{}::{}", index,
+                                   by_text ? "text" : description_.type_names[part.column]));
+      Names values;
+      for (int64_t row = 0; row < keys->num_rows(); ++row) {
+        values.push_back(ValueText(*keys->column(index), row));
+      }
+      parameters.push_back(ArrayText(values));
+    }
+    const std::string match = fmt::format("({}) IN (SELECT {} FROM unnest({}) AS wanted({}))",
+                                          Join(columns), Join(wanted), Join(arrays), Join(aliases));
+    const RowLayout layout = Layout(request);
+    return SelectStream(*connection_, layout,
+                        SelectFrom(SelectList(layout), {request.filter, match}), parameters);
+  }
+
+  Result<std::optional<std::string>> Watermark(int column, const std::string& filter) override {
+    if (column == kRowVersion) return std::to_string(snapshot_.xids.oldest_running);
+    const std::string name = Name(column);
+    const std::string finite = name + "::text NOT IN ('infinity', 'Infinity', 'NaN')";
+    ARROW_ASSIGN_OR_RAISE(
+        const Rows top,
+        Query(
+            fmt::format("SELECT top::text FROM ({} ORDER BY 1 DESC LIMIT 1) AS greatest_value(top)",
+                        SelectFrom(name, {filter, finite}))));
+    return top.size() == 0 ? std::nullopt : std::optional(top.Text(0, 0));
+  }
+
+  Result<int64_t> Count(const std::string& filter) override {
+    ARROW_ASSIGN_OR_RAISE(const Rows count, Query(SelectFrom("count(*)", {filter})));
+    return count.Integer(0, 0);
+  }
+
+  // A function or a filter can reach tables that were not locked at the start.
+  Status ConfirmSnapshot() override { return CheckTablesMatchSnapshot(*connection_, stop_); }
+
+ private:
+  Result<Rows> Query(const std::string& sql) { return connection_->Query(sql, {}, stop_); }
+
+  std::string Name(int column) const {
+    return column == kRowVersion ? "xmin" : Quote(relation().columns[column].name);
+  }
+
+  std::string SelectFrom(const std::string& list, Names conditions) const {
+    // A partition can be attached in spite of our lock, but is not part of the snapshot.
+    const Names& members = description_.member_oids;
+    if (members.size() > 1) {
+      conditions.push_back(fmt::format("tableoid = ANY ('{{{}}}'::oid[])", Join(members, ",")));
+    }
+    return fmt::format("SELECT {} FROM {}{}{}", list, members.size() == 1 ? "ONLY " : "",
+                       subject_.from, Where(conditions));
+  }
+
+  RowLayout Layout(const ScanRequest& request) const {
+    RowLayout layout{.request = request, .xids = snapshot_.xids};
+    for (const auto& [column, type] : request.columns) {
+      layout.selections.push_back(column == kRowVersion
+                                      ? Selection{.expression = Name(column)}
+                                      : Select(Name(column), description_.types[column], *type));
+    }
+    return layout;
+  }
+
+  static std::string SelectList(const RowLayout& layout) {
+    Names expressions;
+    for (const Selection& selection : layout.selections)
+      expressions.push_back(selection.expression);
+    return Join(expressions);
+  }
+
+  Result<std::string> CursorCondition(const std::optional<Cursor>& cursor) const {
+    if (!cursor) return std::string();
+    if (cursor->column != kRowVersion) {
+      ARROW_ASSIGN_OR_RAISE(const std::string watermark, connection_->Literal(cursor->watermark));
+      return fmt::format("{0} >= {1} OR {0} IS NULL", Name(cursor->column), watermark);
+    }
+    // age() orders ids only within half the counter's range, and treats the first three apart.
+    constexpr int64_t kSafeAge = int64_t{1} << 30;
+    const int64_t xid = ParseNumber<int64_t>(cursor->watermark).value_or(0);
+    const int64_t age = snapshot_.xids.next - xid;
+    const auto low_bits = static_cast<uint32_t>(xid);
+    if (age < 0 || age > kSafeAge || low_bits < 3) return std::string();
+    return fmt::format("age(xmin) <= age('{}'::xid)", low_bits);
+  }
+
+  int StreamsFor(const ScanRequest& request) const {
+    if (description_.member_oids.empty() || connection_->server_version() < kTidRangeScanSince ||
+        (request.cursor && request.cursor->column != kRowVersion)) {
+      return 1;
+    }
+    const int64_t useful = request.split_small_tables ? description_.longest_member_pages
+                                                      : description_.total_bytes / kBytesPerStream;
+    return static_cast<int>(std::clamp<int64_t>(useful, 1, request.max_streams));
+  }
+
+  // A range applies to every partition at once. The first and the last are open-ended.
+  Names PageRanges(int streams) const {
+    if (streams == 1) return {""};
+    const int64_t pages = description_.longest_member_pages;
+    const int64_t count = std::min(pages, streams * kSlicesPerStream);
+    Names ranges;
+    for (int64_t i = 0; i < count; ++i) {
+      std::string range = fmt::format("ctid >= '({},0)'", pages * i / count);
+      if (i + 1 < count) range += fmt::format(" AND ctid < '({},0)'", pages * (i + 1) / count);
+      ranges.push_back(std::move(range));
+    }
+    return ranges;
+  }
+
+  std::unique_ptr<Connection> connection_;
+  Subject subject_;
+  Snapshot snapshot_;
+  Description description_;
+  SharedSnapshot shared_;
+  const Cancellation& stop_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
+                                     const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(StringMap parameters, ParseParameters(locator));
+  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(parameters, cancellation));
+  ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
+  const std::string label = subject.name.empty() ? "the query" : subject.name;
+  auto snapshot = BeginSnapshot(*connection, subject, cancellation);
+  ARROW_RETURN_NOT_OK(About(label, snapshot.status()));
+  auto description = DescribeSubject(*connection, selector, subject, *snapshot, cancellation);
+  ARROW_RETURN_NOT_OK(About(label, description.status()));
+  ARROW_RETURN_NOT_OK(AllowRawText(*connection, cancellation));
+  return std::make_unique<PostgresSource>(std::move(parameters), std::move(connection),
+                                          std::move(subject), std::move(*snapshot),
+                                          std::move(*description), cancellation);
+}
+
+Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const StringMap parameters, ParseParameters(locator));
+  ARROW_ASSIGN_OR_RAISE(const auto connection, Connection::Open(parameters, cancellation));
+  ARROW_ASSIGN_OR_RAISE(const Rows server, connection->Query(R"(
+      SELECT current_database(), current_user, pg_is_in_recovery(),
+             current_setting('hot_standby_feedback') = 'on', count(*),
+             count(*) FILTER (WHERE has_table_privilege(c.oid, 'SELECT')
+                                AND has_schema_privilege(n.oid, 'USAGE'))
+      FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+        AND n.nspname <> 'information_schema' AND n.nspname !~ '^pg_')",
+                                                             {}, cancellation));
+  std::string role = server.Flag(0, 2) ? "replica" : "primary";
+  if (server.Flag(0, 2) && !server.Flag(0, 3)) {
+    role += "; without hot_standby_feedback it may cancel a long load";
+  }
+  return Json{{"server", "PostgreSQL " + connection->Setting("server_version")},
+              {"database", server.Text(0, 0)},
+              {"user", server.Text(0, 1)},
+              {"role", role},
+              {"encoding", connection->Setting("server_encoding")},
+              {"connection", connection->encrypted() ? "encrypted" : "not encrypted"},
+              {"rights", fmt::format("can read {} of {} tables and views", server.View(0, 5),
+                                     server.View(0, 4))}};
+}
+
+}  // namespace lakefeed::db::postgres

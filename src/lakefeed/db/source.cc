@@ -1,0 +1,59 @@
+#include "lakefeed/db/source.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "lakefeed/db/postgres/postgres_source.h"
+#include "lakefeed/db/sqlite/sqlite_source.h"
+
+namespace lakefeed::db {
+namespace {
+
+struct Driver {
+  decltype(&OpenSource) open;
+  decltype(&DescribeServer) describe;
+};
+
+constexpr Driver kPostgres = {postgres::Open, postgres::Describe};
+constexpr Driver kSqlite = {sqlite::Open, sqlite::Describe};
+
+std::string Resolve(const std::string& locator) {
+  const char* value = Contains(locator, '=') ? nullptr : std::getenv(locator.c_str());
+  return std::string(Strip(value != nullptr ? value : locator));
+}
+
+// The locator is never echoed: a mistyped one may hold a password anywhere.
+Result<Driver> DriverFor(const std::string& locator) {
+  const std::string scheme = Lower(locator.substr(0, locator.find_first_of(":+= ")));
+  if (locator.find("://") != std::string::npos) {
+    if (scheme == "postgresql" || scheme == "postgres") return kPostgres;
+    if (scheme == "sqlite") return kSqlite;
+  }
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(locator, ignored)) return kSqlite;
+  if (locator.find('=') < locator.find("://")) return kPostgres;
+  return Fail(ErrorKind::kUsage,
+              "the source is not a postgresql:// or sqlite:/// URL, a libpq connection string, an "
+              "existing SQLite file, or the name of an environment variable that holds one");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Selector& selector,
+                                           const Cancellation& cancellation) {
+  const Selector trimmed{selector.table, std::string(Strip(selector.query, " \t\r\n;"))};
+  if (trimmed.table.empty() == trimmed.query.empty()) {
+    return Fail(ErrorKind::kUsage, "give either a table or a query");
+  }
+  const std::string resolved = Resolve(locator);
+  ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
+  return driver.open(resolved, trimmed, cancellation);
+}
+
+Result<Json> DescribeServer(const std::string& locator, const Cancellation& cancellation) {
+  const std::string resolved = Resolve(locator);
+  ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
+  return driver.describe(resolved, cancellation);
+}
+
+}  // namespace lakefeed::db

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakefeed/core/batch.h"
+#include "lakefeed/core/context.h"
+#include "lakefeed/core/json.h"
+
+namespace lakefeed::db {
+
+/// What to read: exactly one of the two is set.
+struct Selector {
+  std::string table;
+  std::string query;
+};
+
+struct Column {
+  std::string name;
+  std::string source_type;  ///< In the database's words.
+  TypePtr type;
+  /// The declaration does not settle the type. `type` is then text, until InferTypes finds better.
+  bool type_follows_data = false;
+  bool is_character = false;  ///< Subject to trimming.
+};
+
+struct Relation {
+  std::string identity;  ///< Database and table, or database and query. Never a host or a user.
+  std::string label;     ///< For messages.
+  std::string kind;      ///< "table", "view", "query", ...
+  std::vector<Column> columns;
+  Names key;                ///< The primary key, else a unique index on NOT NULL columns.
+  std::string row_version;  ///< The name of the value that changes with every update, if any.
+  int64_t estimated_rows = 0;
+  /// Changes whenever rows may read differently although their versions stayed the same.
+  std::string fingerprint;
+};
+
+/// When and where the snapshot was taken.
+struct Moment {
+  int64_t clock_micros = 0;
+  std::string lineage;              ///< Positions can be compared only within one lineage.
+  std::optional<int64_t> position;  ///< In the database's log, at or after the snapshot.
+  /// On a replica: a position at or before the snapshot.
+  std::optional<int64_t> replica_position;
+};
+
+/// Stands for the row version among column numbers. It reads as int64, and NULL where uncertain.
+constexpr int kRowVersion = -1;
+
+struct ScanColumn {
+  int column = 0;
+  TypePtr type;  ///< Its own type, or one for which CanReadAs holds.
+};
+
+/// Selects at least the rows whose `column` has reached `watermark` or is NULL.
+struct Cursor {
+  int column = 0;
+  std::string watermark;
+};
+
+struct ScanRequest {
+  std::vector<ScanColumn> columns;
+  std::string filter;  ///< The user's SQL condition, or empty.
+  std::optional<Cursor> cursor;
+  int max_streams = 1;
+  bool split_small_tables = false;
+  int64_t batch_bytes = 0;
+};
+
+/// A value that its column's type cannot hold. It is NULL in the batch.
+struct Misfit {
+  int column = 0;  ///< In the batch.
+  int64_t row = 0;
+  std::string what;  ///< Such as "NaN".
+};
+
+struct SourceBatch {
+  BatchPtr rows;  ///< Null at the end of the stream.
+  std::vector<Misfit> misfits;
+};
+
+class RowStream {
+ public:
+  virtual ~RowStream() = default;
+  /// A stream that was cut short ends in an error, never in a null batch.
+  virtual Result<SourceBatch> Next(const Cancellation& stop) = 0;
+};
+
+using RowStreams = std::vector<std::unique_ptr<RowStream>>;
+
+/// One table or query, read under one snapshot for as long as this object lives. Streams must be
+/// read to their end or dropped before the next call, and dropped before the source.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual const Relation& relation() const = 0;
+  virtual const Moment& moment() const = 0;
+
+  /// For each of `columns`, whose type follows the data, the best type that holds all its values.
+  virtual Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
+                                                  const std::string& filter) = 0;
+
+  /// Whether the column can be read straight into `type`. Any column can be read as text.
+  virtual bool CanReadAs(int column, const arrow::DataType& type) const = 0;
+
+  /// Streams that together give each row once, and may be read on different threads.
+  virtual Result<RowStreams> Scan(const ScanRequest& request) = 0;
+
+  virtual bool CanFetchBy(const std::vector<ScanColumn>& key) const = 0;
+
+  /// The rows with the given keys, and perhaps others that the database considers equal.
+  virtual Result<std::unique_ptr<RowStream>> Fetch(const ScanRequest& request,
+                                                   const std::vector<ScanColumn>& key,
+                                                   const BatchPtr& keys) = 0;
+
+  /// Where a later Cursor on `column` should start. Empty if no row has a usable value.
+  virtual Result<std::optional<std::string>> Watermark(int column, const std::string& filter) = 0;
+
+  virtual Result<int64_t> Count(const std::string& filter) = 0;
+
+  /// Call after the last read: fails if what was read may not have been the snapshot's rows.
+  virtual Status ConfirmSnapshot() = 0;
+};
+
+/// `locator` is a URL, a connection string, or the name of an environment variable that holds one.
+/// `cancellation` must outlive the source.
+Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Selector& selector,
+                                           const Cancellation& cancellation);
+
+/// Connects, and describes the server and this user's rights as an object of short texts.
+Result<Json> DescribeServer(const std::string& locator, const Cancellation& cancellation);
+
+}  // namespace lakefeed::db

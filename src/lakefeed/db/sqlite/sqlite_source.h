@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lakefeed/db/source.h"
+
+namespace lakefeed::db::sqlite {
+
+/// `locator` is `sqlite:///relative.db`, `sqlite:////absolute.db`, or a plain path.
+Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
+                                     const Cancellation& cancellation);
+
+Result<Json> Describe(const std::string& locator, const Cancellation& cancellation);
+
+}  // namespace lakefeed::db::sqlite

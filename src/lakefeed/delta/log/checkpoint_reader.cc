@@ -1,0 +1,136 @@
+#include "lakefeed/delta/log/checkpoint_reader.h"
+
+#include <utility>
+
+#include <parquet/arrow/reader.h>
+
+#include "lakefeed/core/value_text.h"
+#include "lakefeed/delta/log/action_parser.h"
+
+namespace lakefeed::delta {
+namespace {
+
+using arrow::Type;
+
+/// A field of an action's column. One that is absent, or of an unexpected type, reads as NULL.
+class Column {
+ public:
+  explicit Column(ArrayPtr values) : values_(std::move(values)) {}
+
+  Column operator[](const std::string& name) const {
+    if (!values_ || values_->type_id() != Type::STRUCT) return Column(nullptr);
+    return Column(As<arrow::StructArray>(*values_).GetFieldByName(name));
+  }
+
+  bool Has(int64_t row) const { return values_ && values_->IsValid(row); }
+
+  std::optional<std::string> Text(int64_t row) const {
+    if (!Has(row) || !arrow::is_binary_like(values_->type_id())) return std::nullopt;
+    return As<arrow::BinaryArray>(*values_).GetString(row);
+  }
+
+  std::optional<int64_t> Integer(int64_t row) const {
+    if (!Has(row)) return std::nullopt;
+    if (values_->type_id() == Type::INT64) return As<arrow::Int64Array>(*values_).Value(row);
+    if (values_->type_id() == Type::INT32) return As<arrow::Int32Array>(*values_).Value(row);
+    return std::nullopt;
+  }
+
+  TextPairs Pairs(int64_t row) const {
+    TextPairs pairs;
+    if (!Has(row) || values_->type_id() != Type::MAP) return pairs;
+    const auto& map = As<arrow::MapArray>(*values_);
+    const Column keys(map.keys());
+    const Column items(map.items());
+    for (int64_t i = map.value_offset(row); i < map.value_offset(row + 1); ++i) {
+      pairs.emplace_back(keys.Text(i).value_or(""), items.Text(i));
+    }
+    return pairs;
+  }
+
+ private:
+  ArrayPtr values_;
+};
+
+Status AddFiles(const Column& action, int64_t rows, const std::string& time_field,
+                std::vector<DataFile>& files) {
+  const Column path = action["path"];
+  const Column partition_values = action["partitionValues"];
+  const Column size = action["size"];
+  const Column time = action[time_field];
+  const Column stats = action["stats"];
+  const Column tags = action["tags"];
+  const Column vector = action["deletionVector"];
+  const Column base_row_id = action["baseRowId"];
+  const Column commit_version = action["defaultRowCommitVersion"];
+  const Column clustering = action["clusteringProvider"];
+  for (int64_t row = 0; row < rows; ++row) {
+    if (!action.Has(row)) continue;
+    DataFile& file =
+        files.emplace_back(DataFile{.path = path.Text(row).value_or(""),
+                                    .partition_values = partition_values.Pairs(row),
+                                    .size = size.Integer(row).value_or(0),
+                                    .time_ms = time.Integer(row).value_or(0),
+                                    .data_change = false,
+                                    .stats = stats.Text(row).value_or(""),
+                                    .tags = tags.Pairs(row),
+                                    .base_row_id = base_row_id.Integer(row),
+                                    .default_row_commit_version = commit_version.Integer(row),
+                                    .clustering_provider = clustering.Text(row)});
+    if (file.path.empty()) return Fail(ErrorKind::kFailed, "a file action has no path");
+    if (!vector.Has(row)) continue;
+    file.deletion_vector = {vector["storageType"].Text(row).value_or(""),
+                            vector["pathOrInlineDv"].Text(row).value_or(""),
+                            vector["offset"].Integer(row),
+                            vector["sizeInBytes"].Integer(row).value_or(0),
+                            vector["cardinality"].Integer(row).value_or(0)};
+  }
+  return Status::OK();
+}
+
+Status AddBatch(const arrow::RecordBatch& batch, Actions& actions) {
+  const int64_t rows = batch.num_rows();
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const std::string& name = batch.column_name(i);
+    const ArrayPtr values = batch.column(i);
+    if (values->null_count() == rows) continue;
+    if (name == "add") {
+      ARROW_RETURN_NOT_OK(AddFiles(Column(values), rows, "modificationTime", actions.adds));
+    } else if (name == "remove") {
+      ARROW_RETURN_NOT_OK(AddFiles(Column(values), rows, "deletionTimestamp", actions.removes));
+    } else {
+      for (int64_t row = 0; row < rows; ++row) {
+        if (values->IsNull(row)) continue;
+        ARROW_RETURN_NOT_OK(AddTableAction(name, ParseJson(ValueJson(*values, row)), actions));
+      }
+    }
+  }
+  return Status::OK();
+}
+
+Status AddParquetFile(storage::Storage& storage, const std::string& path, Actions& actions) {
+  ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(path));
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+  parquet::arrow::FileReaderBuilder builder;
+  ARROW_RETURN_NOT_OK(builder.Open(input, properties));
+  parquet::ArrowReaderProperties arrow_properties;
+  arrow_properties.set_pre_buffer(false);
+  arrow_properties.set_batch_size(kMaxBatchRows);
+  ARROW_ASSIGN_OR_RAISE(const auto file, builder.properties(arrow_properties)->Build());
+  ARROW_ASSIGN_OR_RAISE(const auto batches, file->GetRecordBatchReader());
+  return ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); });
+}
+
+}  // namespace
+
+Result<Actions> ReadCheckpoint(storage::Storage& storage, const CheckpointFiles& checkpoint) {
+  Actions actions;
+  for (const std::string& path : checkpoint.paths) {
+    const Status status = CatchExceptions([&] { return AddParquetFile(storage, path, actions); });
+    ARROW_RETURN_NOT_OK(About(fmt::format("the checkpoint {} is damaged", path), status));
+  }
+  return actions;
+}
+
+}  // namespace lakefeed::delta

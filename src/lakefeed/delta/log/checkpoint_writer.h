@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lakefeed/delta/log/snapshot.h"
+#include "lakefeed/storage/storage.h"
+
+namespace lakefeed::delta {
+
+/// Whether the table's `delta.checkpointInterval` asks for a checkpoint at this version.
+bool IsCheckpointDue(const Snapshot& snapshot);
+
+/// Writes a checkpoint of `snapshot`, less its expired tombstones, and points to it.
+Status WriteCheckpoint(storage::Storage& storage, const Snapshot& snapshot, int64_t now_ms);
+
+}  // namespace lakefeed::delta

@@ -1,0 +1,79 @@
+#include "lakefeed/delta/log/listing.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace lakefeed::delta {
+namespace {
+
+constexpr size_t kVersionDigits = 20;
+constexpr size_t kPartDigits = 10;
+
+/// The number of parts, from what follows the version in "N.checkpoint.PART.PARTS.parquet".
+std::optional<size_t> PartCount(std::string_view suffix) {
+  constexpr std::string_view kPrefix = ".checkpoint.";
+  if (suffix == ".checkpoint.parquet") return 1;
+  const size_t count_at = kPrefix.size() + kPartDigits + 1;
+  if (!suffix.starts_with(kPrefix) || suffix.size() < count_at + kPartDigits ||
+      suffix.substr(count_at + kPartDigits) != ".parquet") {
+    return std::nullopt;
+  }
+  return ParseNumber<size_t>(suffix.substr(count_at, kPartDigits));
+}
+
+}  // namespace
+
+std::string CommitPath(int64_t version) {
+  return fmt::format("{}/{:020}.json", kLogFolder, version);
+}
+
+std::string CheckpointPath(int64_t version) {
+  return fmt::format("{}/{:020}.checkpoint.parquet", kLogFolder, version);
+}
+
+int64_t LogListing::LatestVersion() const {
+  return std::max(commits.empty() ? -1 : commits.back(),
+                  checkpoints.empty() ? -1 : checkpoints.back().version);
+}
+
+LogListing ParseListing(const Names& sorted_names) {
+  LogListing listing;
+  std::map<std::pair<int64_t, size_t>, Names> parts;
+  for (const std::string_view name : sorted_names) {
+    if (name.size() <= kVersionDigits) continue;
+    const auto version = ParseNumber<int64_t>(name.substr(0, kVersionDigits));
+    if (!version || *version < 0) continue;
+    const std::string_view suffix = name.substr(kVersionDigits);
+    if (suffix == ".json") {
+      listing.commits.push_back(*version);
+    } else if (const auto count = PartCount(suffix)) {
+      Names& paths = parts[{*version, *count}];
+      paths.push_back(fmt::format("{}/{}", kLogFolder, name));
+      if (paths.size() == *count) listing.checkpoints.push_back({*version, paths});
+    }
+  }
+  return listing;
+}
+
+Result<LogSegment> SegmentFor(const LogListing& listing, int64_t version) {
+  if (version < 0 || version > listing.LatestVersion()) {
+    return Fail(ErrorKind::kUsage, "there is no version {}; the latest is {}", version,
+                listing.LatestVersion());
+  }
+  LogSegment segment;
+  for (const CheckpointFiles& checkpoint : listing.checkpoints) {
+    if (checkpoint.version <= version) segment.checkpoint = checkpoint;
+  }
+  for (int64_t next = segment.checkpoint ? segment.checkpoint->version + 1 : 0; next <= version;
+       ++next) {
+    if (!std::ranges::binary_search(listing.commits, next)) {
+      return Fail(ErrorKind::kFailed, "version {} cannot be read, because {} is missing", version,
+                  CommitPath(next));
+    }
+    segment.commit_paths.push_back(CommitPath(next));
+  }
+  return segment;
+}
+
+}  // namespace lakefeed::delta

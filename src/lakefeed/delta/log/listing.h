@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakefeed/core/error.h"
+#include "lakefeed/core/text.h"
+
+// The names of the files in `_delta_log`, and which of them make up a version.
+namespace lakefeed::delta {
+
+inline const std::string kLogFolder = "_delta_log";
+
+std::string CommitPath(int64_t version);
+std::string CheckpointPath(int64_t version);
+
+struct CheckpointFiles {
+  int64_t version = 0;
+  Names paths;
+};
+
+struct LogListing {
+  std::vector<int64_t> commits;              ///< Ascending.
+  std::vector<CheckpointFiles> checkpoints;  ///< Ascending, and only those with every part.
+
+  /// -1 if there is no table.
+  int64_t LatestVersion() const;
+};
+
+LogListing ParseListing(const Names& sorted_names);
+
+/// The files to replay for one version.
+struct LogSegment {
+  std::optional<CheckpointFiles> checkpoint;
+  Names commit_paths;
+};
+
+Result<LogSegment> SegmentFor(const LogListing& listing, int64_t version);
+
+}  // namespace lakefeed::delta

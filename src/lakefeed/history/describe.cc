@@ -1,0 +1,112 @@
+#include "lakefeed/history/describe.h"
+
+#include <utility>
+
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/scan/file_reader.h"
+#include "lakefeed/history/index/key_index.h"
+#include "lakefeed/history/load/shaper.h"
+
+namespace lakefeed::history {
+namespace {
+
+Json DescribeHistory(const HistoryTable& history) {
+  const auto index = OpenKeyIndex(history.table, history.settings.key);
+  const bool has_rows = index && index->facts.last_timestamp_micros > 0;
+  return {
+      {"source", history.settings.source},
+      {"key", history.settings.key},
+      {"options", ToJson(history.settings.shape)},
+      {"dropped_columns", history.settings.dropped_columns},
+      {"current_rows", index ? Json(index->facts.live_rows) : Json()},
+      {"last_change", has_rows ? Json(FormatInstant(index->facts.last_timestamp_micros)) : Json()}};
+}
+
+std::pair<std::string, std::string> Detection(const Plan& plan, Detect wanted) {
+  if (plan.key.empty()) {
+    return {"compare", "there is no key, so any change causes a full load; --key avoids that"};
+  }
+  if (plan.version && wanted != Detect::kCompare) {
+    return {"version", fmt::format("each load reads the key and {}, then only the changed rows",
+                                   plan.version->name)};
+  }
+  return {"compare", "each load reads every row and appends the changed ones"};
+}
+
+// Rights on columns and row security show only when a row is really read.
+Status TryReading(db::Source& source, const Plan& plan, const Cancellation& cancellation) {
+  const Shaper shaper(plan, Shaper::Input::kSourceRows);
+  ARROW_ASSIGN_OR_RAISE(const db::RowStreams streams,
+                        source.Scan({.columns = shaper.scan_columns(),
+                                     .filter = plan.settings.shape.filter,
+                                     .batch_bytes = 1}));
+  return streams.front()->Next(cancellation).status();
+}
+
+Result<Json> DescribePlan(const LoadOptions& options, db::Source& source, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const Plan plan, MakePlan(options, source, nullptr, context));
+  ARROW_RETURN_NOT_OK(TryReading(source, plan, context.cancellation()));
+  const db::Relation& relation = source.relation();
+  Json columns = Json::array();
+  for (const ColumnPlan& column : plan.columns) {
+    columns.push_back(
+        {{"name", column.source_name},
+         {"source_type", column.source ? relation.columns[column.source->column].source_type : ""},
+         {"stored_as", column.field->name()},
+         {"type", delta::TypeName(*column.field->type())}});
+  }
+  const auto [detect, reason] = Detection(plan, options.detect);
+  return Json{{"name", relation.label},
+              {"kind", relation.kind},
+              {"estimated_rows", relation.estimated_rows},
+              {"key", plan.settings.key},
+              {"detect", detect},
+              {"reason", reason},
+              {"columns", std::move(columns)}};
+}
+
+}  // namespace
+
+Result<Json> DescribeTable(const delta::Table& table) {
+  const delta::Snapshot& snapshot = table.snapshot();
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (const delta::DataFile& file : snapshot.files) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t count, delta::CountRows(table, file));
+    rows += count - (file.deletion_vector ? file.deletion_vector->cardinality : 0);
+    bytes += file.size;
+  }
+  Json columns = Json::array();
+  for (const auto& field : snapshot.schema->fields()) {
+    columns.push_back({{"name", field->name()}, {"type", delta::TypeName(*field->type())}});
+  }
+  Json info = {{"location", table.location()},
+               {"version", snapshot.version},
+               {"rows", rows},
+               {"files", snapshot.files.size()},
+               {"bytes", bytes},
+               {"reader_version", snapshot.protocol.min_reader_version},
+               {"writer_version", snapshot.protocol.min_writer_version},
+               {"features", snapshot.protocol.writer_features},
+               {"partition_columns", snapshot.metadata.partition_columns},
+               {"columns", std::move(columns)},
+               {"properties", snapshot.metadata.configuration}};
+  if (HasSettings(snapshot.metadata.configuration)) {
+    ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(table));
+    info.update(DescribeHistory(history));
+  }
+  return info;
+}
+
+Result<Json> DescribeSource(const LoadOptions& options, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(Json report, db::DescribeServer(options.source, context.cancellation()));
+  if (options.selector.table.empty() && options.selector.query.empty()) return report;
+  ARROW_ASSIGN_OR_RAISE(const auto source,
+                        db::OpenSource(options.source, options.selector, context.cancellation()));
+  auto table = DescribePlan(options, *source, context);
+  ARROW_RETURN_NOT_OK(About(source->relation().label, table.status()));
+  report["table"] = std::move(*table);
+  return report;
+}
+
+}  // namespace lakefeed::history

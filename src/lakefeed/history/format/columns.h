@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "lakefeed/core/batch.h"
+
+namespace lakefeed::history {
+
+inline const std::string kTimestampColumn = "__timestamp";
+inline const std::string kDeletedColumn = "__is_deleted";
+inline const std::string kFullLoadColumn = "__is_full_load";
+inline const std::string kValidFromColumn = "__valid_from";
+inline const std::string kValidToColumn = "__valid_to";
+
+/// `__timestamp`, `__is_deleted` and `__is_full_load`, in that order.
+const arrow::FieldVector& SystemFields();
+
+/// Whether lakefeed has a use of its own for this name, in any letter case.
+bool IsReservedName(std::string_view name);
+
+/// The name under which a source column is stored.
+std::string StoredName(std::string_view source_name);
+
+/// The values of the system columns for the rows of one load.
+struct Stamp {
+  int64_t timestamp_micros = 0;
+  bool is_deleted = false;
+  bool is_full_load = false;
+};
+
+/// `rows` with the system columns added, as a batch of `schema`.
+Result<BatchPtr> Stamped(const arrow::RecordBatch& rows, const Stamp& stamp,
+                         const SchemaPtr& schema);
+
+}  // namespace lakefeed::history

@@ -1,0 +1,94 @@
+#include "lakefeed/history/format/settings.h"
+
+namespace lakefeed::history {
+namespace {
+
+constexpr const char* kFormatVersion = "1";
+constexpr const char* kFormatProperty = "lakefeed.formatVersion";
+constexpr const char* kSourceProperty = "lakefeed.source";
+constexpr const char* kKeyProperty = "lakefeed.key";
+constexpr const char* kFormerKeysProperty = "lakefeed.formerKeys";
+constexpr const char* kDroppedProperty = "lakefeed.droppedColumns";
+constexpr const char* kOptionsProperty = "lakefeed.options";
+
+Shape ParseShape(const Json& json) {
+  return {.filter = StringMember(json, "where").value_or(""),
+          .columns = StringsOf(Member(json, "columns")),
+          .exclude = StringsOf(Member(json, "exclude")),
+          .renames = StringMapOf(Member(json, "rename")),
+          .types = StringMapOf(Member(json, "types")),
+          .trim = BoolMember(json, "trim").value_or(false),
+          .naive_timestamps_as_utc = StringMember(json, "naive_timestamps") == "utc",
+          .misfits_as_null = StringMember(json, "on_misfit") == "null"};
+}
+
+}  // namespace
+
+const Names& Settings::KeyAt(int64_t micros) const {
+  for (const FormerKey& former : former_keys) {
+    if (micros < former.until_micros) return former.key;
+  }
+  return key;
+}
+
+bool HasSettings(const StringMap& properties) { return properties.contains(kFormatProperty); }
+
+Result<Settings> ParseSettings(const StringMap& properties) {
+  const auto text = [&](const char* name, const char* fallback = "") {
+    const auto found = properties.find(name);
+    return found == properties.end() ? std::string(fallback) : found->second;
+  };
+  if (text(kFormatProperty) != kFormatVersion) {
+    return Fail(ErrorKind::kUsage, "it has format version {}; upgrade lakefeed to use it",
+                text(kFormatProperty));
+  }
+  const Json key = ParseJson(text(kKeyProperty));
+  const Json former_keys = ParseJson(text(kFormerKeysProperty, "[]"));
+  const Json options = ParseJson(text(kOptionsProperty));
+  if (!key.is_array() || !former_keys.is_array() || !options.is_object()) {
+    return Fail(ErrorKind::kFailed,
+                "its lakefeed.* properties are damaged; set them as an earlier version has them");
+  }
+  Settings settings{.source = text(kSourceProperty),
+                    .key = StringsOf(key),
+                    .dropped_columns = StringsOf(ParseJson(text(kDroppedProperty))),
+                    .shape = ParseShape(options)};
+  for (const Json& former : former_keys) {
+    settings.former_keys.push_back(
+        {StringsOf(Member(former, "key")), IntMember(former, "until").value_or(0)});
+  }
+  return settings;
+}
+
+StringMap WithSettings(StringMap properties, const Settings& settings) {
+  properties[kFormatProperty] = kFormatVersion;
+  properties[kSourceProperty] = settings.source;
+  properties[kKeyProperty] = DumpJson(settings.key);
+  properties[kOptionsProperty] = DumpJson(ToJson(settings.shape));
+  const auto set_unless_empty = [&](const char* name, const Json& list) {
+    properties.erase(name);
+    if (!list.empty()) properties[name] = DumpJson(list);
+  };
+  Json former_keys = Json::array();
+  for (const FormerKey& former : settings.former_keys) {
+    former_keys.push_back({{"key", former.key}, {"until", former.until_micros}});
+  }
+  set_unless_empty(kFormerKeysProperty, former_keys);
+  set_unless_empty(kDroppedProperty, settings.dropped_columns);
+  return properties;
+}
+
+Json ToJson(const Shape& shape) {
+  Json json = Json::object();
+  if (!shape.filter.empty()) json["where"] = shape.filter;
+  if (!shape.columns.empty()) json["columns"] = shape.columns;
+  if (!shape.exclude.empty()) json["exclude"] = shape.exclude;
+  if (!shape.renames.empty()) json["rename"] = shape.renames;
+  if (!shape.types.empty()) json["types"] = shape.types;
+  if (shape.trim) json["trim"] = true;
+  if (shape.naive_timestamps_as_utc) json["naive_timestamps"] = "utc";
+  if (shape.misfits_as_null) json["on_misfit"] = "null";
+  return json;
+}
+
+}  // namespace lakefeed::history

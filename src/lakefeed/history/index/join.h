@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "lakefeed/history/index/entry_set.h"
+#include "lakefeed/history/index/key_table.h"
+
+namespace lakefeed::history {
+
+/// A share of all keys that fits in one worker's memory: a bucket, or part of a very large one.
+class Partition {
+ public:
+  Partition(int worker, size_t bucket, uint64_t part, uint64_t parts, KeyTable& table)
+      : worker_(worker), bucket_(bucket), part_(part), parts_(parts), table_(table) {}
+
+  int worker() const { return worker_; }
+  size_t bucket() const { return bucket_; }
+  KeyTable& table() const { return table_; }
+
+  /// Calls `body(entry, slot)` for this partition's entries of `set`, each with its key's slot.
+  template <typename Body>
+  Status Probe(const EntrySet& set, const Body& body) const {
+    return set.ForEach(bucket_, [&](const Entry& entry) {
+      const uint64_t key_hash = HashBytes(entry.key);
+      if (parts_ > 1 && (key_hash >> 32U) % parts_ != part_) return Status::OK();
+      return body(entry, table_.FindOrAdd(entry.key, key_hash));
+    });
+  }
+
+ private:
+  int worker_;
+  size_t bucket_;
+  uint64_t part_;
+  uint64_t parts_;
+  KeyTable& table_;
+};
+
+struct JoinInputs {
+  /// Loaded into each partition's table beforehand. A later set overrides an earlier one.
+  std::span<const EntrySetPtr> known;
+  /// What the body will probe with, if anything; it counts toward a partition's size.
+  const EntrySet* probed = nullptr;
+  /// Filled by the body with entries of the partition's own bucket.
+  std::vector<EntrySetBuilder*> outputs;
+  size_t buckets = kBuckets;  ///< Only the first so many.
+};
+
+/// Calls `body` for every partition, on the workspace's workers.
+Status ForEachPartition(const Workspace& workspace, const JoinInputs& inputs,
+                        const std::function<Status(const Partition&)>& body);
+
+/// One set with the effect of all of `sets`. Absent keys are dropped if no older set remains.
+Result<EntrySetPtr> Merge(const Workspace& workspace, std::span<const EntrySetPtr> sets,
+                          bool keep_absent);
+
+}  // namespace lakefeed::history

@@ -1,0 +1,158 @@
+#include "lakefeed/history/index/reconcile.h"
+
+#include <algorithm>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "lakefeed/history/index/join.h"
+#include "lakefeed/history/index/key_codec.h"
+
+namespace lakefeed::history {
+namespace {
+
+using Slot = KeyTable::Slot;
+
+Status RepeatedKey(std::string_view key, const SchemaPtr& fields) {
+  const std::string bytes(key);
+  ARROW_ASSIGN_OR_RAISE(const BatchPtr decoded, DecodeKeys({&bytes, 1}, fields));
+  return Fail(ErrorKind::kData,
+              "more than one row has the key {}, as it would be stored; give a --key that is "
+              "unique, also after --trim and --type",
+              DescribeKey(*decoded, 0));
+}
+
+/// The comparison of one partition.
+class Matcher {
+ public:
+  Matcher(const Partition& partition, const Comparison& comparison, RowSet& changed_rows,
+          EntryAppender& updates, EntryAppender& gone)
+      : partition_(partition),
+        comparison_(comparison),
+        changed_rows_(changed_rows),
+        updates_(updates),
+        gone_(gone) {}
+
+  Result<Tally> MatchByKey(const EntrySet& rows) {
+    ARROW_RETURN_NOT_OK(partition_.Probe(rows, [&](const Entry& row, Slot& slot) {
+      if (comparison_.unread == Unread::kExpected && !slot.known) return Status::OK();
+      if (++slot.seen > 1) return RepeatedKey(row.key, comparison_.key_fields);
+      const bool changed = slot.absent || slot.hash != row.hash;
+      if (changed) NoteChange(row, slot.absent ? tally_.inserted : tally_.updated);
+      if (!changed && slot.version == row.version && !comparison_.replace_index)
+        return Status::OK();
+      return updates_.AddTo(partition_.bucket(), {row.key, row.version, row.hash});
+    }));
+    for (const Slot& slot : partition_.table().slots()) {
+      if (slot.known && slot.seen == 0) ARROW_RETURN_NOT_OK(NoteUnread(slot));
+    }
+    return tally_;
+  }
+
+  // Without a key, rows are a multiset: only the copies beyond those already stored are new.
+  Result<Tally> MatchByCount(const EntrySet& rows) {
+    ARROW_RETURN_NOT_OK(partition_.Probe(rows, [&](const Entry& row, Slot& slot) {
+      if (std::cmp_greater(++slot.seen, slot.version)) NoteChange(row, tally_.inserted);
+      return Status::OK();
+    }));
+    for (const Slot& slot : partition_.table().slots()) {
+      const auto stored = static_cast<int64_t>(slot.version);
+      if (comparison_.unread == Unread::kDeleted) {
+        tally_.deleted += std::max<int64_t>(0, stored - slot.seen);
+      }
+      if (slot.seen > (comparison_.replace_index ? 0 : stored)) {
+        ARROW_RETURN_NOT_OK(
+            updates_.AddTo(partition_.bucket(),
+                           {partition_.table().KeyOf(slot), static_cast<uint64_t>(slot.seen)}));
+      }
+    }
+    return tally_;
+  }
+
+ private:
+  void NoteChange(const Entry& row, int64_t& count) {
+    ++count;
+    if (row.row == kNoRow) {
+      ++tally_.missed;
+    } else {
+      changed_rows_.Insert(row.row);
+    }
+  }
+
+  Status NoteUnread(const Slot& slot) {
+    const std::string_view key = partition_.table().KeyOf(slot);
+    if (comparison_.unread == Unread::kExpected) ++tally_.missed;
+    if (slot.absent) return Status::OK();
+    if (comparison_.unread == Unread::kDeleted) {
+      ++tally_.deleted;
+      return gone_.AddTo(partition_.bucket(), {.key = key, .absent = true});
+    }
+    if (comparison_.unread == Unread::kKeptWithoutVersion && slot.version != kUnknownVersion) {
+      return updates_.AddTo(partition_.bucket(), {.key = key, .hash = slot.hash});
+    }
+    return Status::OK();
+  }
+
+  const Partition& partition_;
+  const Comparison& comparison_;
+  RowSet& changed_rows_;
+  EntryAppender& updates_;
+  EntryAppender& gone_;
+  Tally tally_;
+};
+
+}  // namespace
+
+Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntrySetPtr> known,
+                              const EntrySet& rows, const Comparison& comparison) {
+  Differences differences{.changed_rows = RowSet(comparison.row_bound)};
+  EntrySetBuilder updates(workspace);
+  EntrySetBuilder gone(workspace);
+  std::mutex mutex;
+  ARROW_RETURN_NOT_OK(
+      ForEachPartition(workspace, {known, &rows, {&updates, &gone}}, [&](const Partition& part) {
+        Matcher matcher(part, comparison, differences.changed_rows, updates[part.worker()],
+                        gone[part.worker()]);
+        ARROW_ASSIGN_OR_RAISE(const Tally tally, comparison.key_fields->num_fields() > 0
+                                                     ? matcher.MatchByKey(rows)
+                                                     : matcher.MatchByCount(rows));
+        const std::scoped_lock lock(mutex);
+        differences.tally.inserted += tally.inserted;
+        differences.tally.updated += tally.updated;
+        differences.tally.deleted += tally.deleted;
+        differences.tally.missed += tally.missed;
+        return Status::OK();
+      }));
+  ARROW_ASSIGN_OR_RAISE(differences.updates, updates.Finish());
+  ARROW_ASSIGN_OR_RAISE(differences.gone, gone.Finish());
+  return differences;
+}
+
+Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const EntrySetPtr> index,
+                                  const EntrySet& keys, const SchemaPtr& key_fields) {
+  EntrySetBuilder to_fetch(workspace);
+  EntrySetBuilder gone(workspace);
+  ARROW_RETURN_NOT_OK(
+      ForEachPartition(workspace, {index, &keys, {&to_fetch, &gone}}, [&](const Partition& part) {
+        ARROW_RETURN_NOT_OK(part.Probe(keys, [&](const Entry& entry, Slot& slot) {
+          if (++slot.seen > 1) return RepeatedKey(entry.key, key_fields);
+          if (!slot.absent && slot.version == entry.version && entry.version != kUnknownVersion) {
+            return Status::OK();
+          }
+          return to_fetch[part.worker()].AddTo(part.bucket(), {entry.key, slot.version, slot.hash,
+                                                               kNoRow, entry.raw_key, slot.absent});
+        }));
+        for (const Slot& slot : part.table().slots()) {
+          if (slot.absent || slot.seen > 0) continue;
+          ARROW_RETURN_NOT_OK(gone[part.worker()].AddTo(
+              part.bucket(), {.key = part.table().KeyOf(slot), .absent = true}));
+        }
+        return Status::OK();
+      }));
+  Candidates candidates;
+  ARROW_ASSIGN_OR_RAISE(candidates.to_fetch, to_fetch.Finish());
+  ARROW_ASSIGN_OR_RAISE(candidates.gone, gone.Finish());
+  return candidates;
+}
+
+}  // namespace lakefeed::history

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "lakefeed/core/batch.h"
+#include "lakefeed/history/index/entry_set.h"
+#include "lakefeed/history/index/row_set.h"
+
+// Comparisons of what the source has with what the index knows. Each refuses a repeated key.
+namespace lakefeed::history {
+
+/// What it means that the index has a key and the rows that were read do not.
+enum class Unread : uint8_t {
+  kDeleted,
+  kKept,
+  kKeptWithoutVersion,  ///< The stored version can no longer be trusted.
+  kExpected,            ///< The known keys were asked for, and any other row is to be ignored.
+};
+
+struct Comparison {
+  SchemaPtr key_fields;  ///< None for a table without a key.
+  Unread unread = Unread::kDeleted;
+  bool replace_index = false;  ///< Give an entry for every row, and not only for changes.
+  int64_t row_bound = 0;       ///< Entries' row numbers are below this.
+};
+
+struct Tally {
+  int64_t inserted = 0;
+  int64_t updated = 0;
+  int64_t deleted = 0;
+  int64_t missed = 0;  ///< Expected and not read, or changed and without a row number.
+};
+
+struct Differences {
+  Tally tally;
+  RowSet changed_rows;
+  EntrySetPtr updates;  ///< For the index, with `gone`.
+  EntrySetPtr gone;
+};
+
+/// Compares rows by their content.
+Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntrySetPtr> known,
+                              const EntrySet& rows, const Comparison& comparison);
+
+struct Candidates {
+  /// Keys that are new or have another version, each with what the index has for it.
+  EntrySetPtr to_fetch;
+  EntrySetPtr gone;
+};
+
+/// Compares all the source's keys by their version.
+Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const EntrySetPtr> index,
+                                  const EntrySet& keys, const SchemaPtr& key_fields);
+
+}  // namespace lakefeed::history

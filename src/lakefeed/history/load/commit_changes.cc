@@ -1,0 +1,220 @@
+#include "lakefeed/history/load/commit_changes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/log/features.h"
+#include "lakefeed/delta/maintain/compact.h"
+#include "lakefeed/history/load/history_writer.h"
+
+namespace lakefeed::history {
+namespace {
+
+class Committer {
+ public:
+  Committer(Session& session, KeyIndex index, const std::string& id)
+      : session_(session),
+        plan_(session.plan),
+        options_(session.options),
+        context_(session.workspace.context),
+        index_(std::move(index)),
+        timestamp_micros_(std::max(session.source->moment().clock_micros,
+                                   index_.facts.last_timestamp_micros + 1)),
+        transaction_(session.table, id),
+        writer_(session, transaction_, timestamp_micros_) {}
+
+  Result<LoadResult> Run(std::optional<Changes> detected) {
+    if (session_.history) {
+      ARROW_RETURN_NOT_OK(
+          About(session_.table.location(), delta::CheckWritable(session_.table.snapshot())));
+    }
+    ARROW_RETURN_NOT_OK(About(label_, ReadSource(std::move(detected))));
+    Summarise();
+    ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
+    ARROW_RETURN_NOT_OK(StageMetadata());
+    const bool commits = writes_rows() || !transaction_.empty() || !plan_.continues_history;
+    if (commits) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
+    if (commits && writes_rows()) result_.timestamp_micros = timestamp_micros_;
+    if (options_.dry_run) return result_;
+
+    delta::Table table = session_.table;
+    if (commits) {
+      ARROW_RETURN_NOT_OK(StageRows());
+      ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(Operation(), context_));
+      result_.version = table.version();
+    }
+    // The load has landed. What follows may fail without undoing it.
+    Try("the key index was not saved", [&] { return SaveIndex(table); });
+    if (commits) {
+      Try("small files were not compacted", [&] {
+        return delta::CompactSmallFiles(table, writer_.file_options(), session_.workspace.budget,
+                                        context_)
+            .status();
+      });
+    }
+    return result_;
+  }
+
+ private:
+  Status ReadSource(std::optional<Changes> detected) {
+    full_ = !plan_.continues_history || plan_.key_changed || options_.mode == Mode::kForceFull;
+    if (!full_) {
+      ARROW_ASSIGN_OR_RAISE(changes_,
+                            detected ? std::move(*detected) : DetectChanges(session_, index_));
+      full_ = changes_.any() && !changes_.spool;
+    }
+    if (full_) {
+      ARROW_ASSIGN_OR_RAISE(
+          changes_, CopyAllRows(session_, index_, [&](int worker, const BatchPtr& rows) {
+            return options_.dry_run ? Status::OK() : writer_.WriteFullLoadRows(worker, rows);
+          }));
+    }
+    facts_ = index_.facts;
+    facts_.fingerprint = plan_.fingerprint;
+    if (!TrustsVersions(session_, index_)) facts_.watermark_column.clear();
+    if (plan_.cursor) {
+      ARROW_ASSIGN_OR_RAISE(
+          const auto watermark,
+          session_.source->Watermark(plan_.cursor->column.column, plan_.settings.shape.filter));
+      if (watermark) {
+        facts_.watermark_column = plan_.cursor->name;
+        facts_.watermark = *watermark;
+      }
+    }
+    if (const auto position = session_.source->moment().position) {
+      position_ = {session_.PositionId(), *position};
+    }
+    ARROW_RETURN_NOT_OK(session_.source->ConfirmSnapshot());
+    // Its locks and its snapshot hold the database back, so they go before the writing.
+    session_.source.reset();
+    return Status::OK();
+  }
+
+  void Summarise() {
+    const Tally& tally = changes_.differences.tally;
+    const int64_t live_before = index_.facts.live_rows;
+    const bool by_key = !plan_.key.empty() && plan_.continues_history && !plan_.key_changed;
+    result_ = {.source = label_,
+               .method = std::string(changes_.method),
+               .inserted = full_ ? changes_.rows_read : tally.inserted,
+               .updated = full_ ? 0 : tally.updated,
+               .deleted = by_key ? tally.deleted : 0,
+               .misfits = changes_.misfits,
+               .rounded = changes_.rounded,
+               .schema_changes = plan_.schema_changes,
+               .dry_run = options_.dry_run};
+    if (full_ && !by_key) result_.deleted = std::max<int64_t>(0, live_before - changes_.rows_read);
+    result_.rows = full_ ? changes_.rows_read : live_before + result_.inserted - result_.deleted;
+    if (session_.history) result_.version = session_.table.version();
+    needs_empty_marker_ = full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
+  }
+
+  bool writes_rows() const {
+    return needs_empty_marker_ || result_.inserted + result_.updated + result_.deleted > 0;
+  }
+
+  Status CheckDeleteLimit() const {
+    const int64_t live = index_.facts.live_rows;
+    if (!options_.max_deletes || options_.max_deletes->Allows(result_.deleted, live))
+      return Status::OK();
+    return Fail(ErrorKind::kCheckFailed,
+                "{} of {} would be deleted, and --max-deletes is {}; nothing was written. If the "
+                "deletes are intended, run once without the limit",
+                WithCommas(result_.deleted), Counted(live, "row"),
+                options_.max_deletes->ToString());
+  }
+
+  Status StageMetadata() {
+    Settings settings = plan_.settings;
+    if (plan_.key_changed && session_.history) {
+      settings.former_keys.push_back({session_.history->settings.key, timestamp_micros_});
+    }
+    return transaction_.SetMetadata(
+        *plan_.table_schema,
+        WithSettings(session_.table.snapshot().metadata.configuration, settings));
+  }
+
+  Status StageRows() {
+    if (!plan_.continues_history) {
+      for (const delta::DataFile& file : session_.table.snapshot().files) transaction_.Remove(file);
+    }
+    if (plan_.retyped) {
+      Shaper shaper(plan_, Shaper::Input::kStoredRows);
+      ARROW_RETURN_NOT_OK(About(label_, writer_.RewriteHistory(shaper)));
+      result_.misfits += shaper.misfits();
+      result_.rounded += shaper.rounded();
+    }
+    if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
+    ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));
+    if (needs_empty_marker_) ARROW_RETURN_NOT_OK(writer_.WriteEmptyFullLoad());
+    if (position_) transaction_.SetTxn(position_->first, position_->second);
+    return writer_.Finish();
+  }
+
+  delta::Operation Operation() const {
+    delta::Operation operation{
+        "WRITE",
+        {{"mode", options_.mode == Mode::kOverwrite ? "Overwrite" : "Append"},
+         {"loadMode", std::string(ModeName(options_.mode))},
+         {"loadKind", std::string(LoadKindName(result_.kind))},
+         {"loadMethod", result_.method}},
+        {{"numInsertedRows", result_.inserted},
+         {"numUpdatedRows", result_.updated},
+         {"numDeletedRows", result_.deleted}}};
+    if (writes_rows()) operation.parameters["loadTimestamp"] = FormatInstant(timestamp_micros_);
+    if (result_.misfits > 0) operation.metrics["numMisfitValues"] = result_.misfits;
+    if (result_.rounded > 0) operation.metrics["numRoundedValues"] = result_.rounded;
+    return operation;
+  }
+
+  Status SaveIndex(const delta::Table& table) {
+    facts_.live_rows = result_.rows;
+    if (writes_rows()) facts_.last_timestamp_micros = timestamp_micros_;
+    const Differences& differences = changes_.differences;
+    if (facts_ == index_.facts && table.version() == index_.saved_at_version &&
+        differences.updates->size() == 0) {
+      return Status::OK();
+    }
+    context_.progress().Begin("Saving the key index", 0);
+    index_.facts = facts_;
+    if (full_) index_.segments.clear();
+    index_.Add(differences.updates);
+    if (!full_) index_.Add(differences.gone);
+    return SaveKeyIndex(session_.workspace, table, plan_.settings.key, std::move(index_));
+  }
+
+  void Try(std::string_view outcome, const std::function<Status()>& step) {
+    const Status status = CatchExceptions(step);
+    if (status.ok()) return;
+    context_.Notice(
+        fmt::format("{}: {}", outcome,
+                    IsKind(status, ErrorKind::kCancelled) ? "interrupted" : status.message()));
+  }
+
+  Session& session_;
+  const Plan& plan_;
+  const LoadOptions& options_;
+  Context& context_;
+  std::string label_ = session_.source->relation().label;
+  KeyIndex index_;
+  int64_t timestamp_micros_;
+  delta::Transaction transaction_;
+  HistoryWriter writer_;
+
+  Changes changes_;
+  KeyIndex::Facts facts_;
+  std::optional<std::pair<std::string, int64_t>> position_;
+  bool full_ = false;
+  bool needs_empty_marker_ = false;
+  LoadResult result_;
+};
+
+}  // namespace
+
+Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
+                                 const std::string& id) {
+  return Committer(session, std::move(index), id).Run(std::move(changes));
+}
+
+}  // namespace lakefeed::history

@@ -1,0 +1,222 @@
+#include "lakefeed/history/load/detect.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "lakefeed/history/index/known_rows.h"
+#include "lakefeed/history/load/key_batches.h"
+
+namespace lakefeed::history {
+namespace {
+
+// Past this share of the table, reading all of it is cheaper than looking rows up.
+constexpr int64_t kMaxFetchedShare = 20;
+constexpr int64_t kAlwaysFetched = 1000;
+
+/// Takes rows from the source, noting an entry for each and spooling those that may have changed.
+class RowCollector {
+ public:
+  enum class Keep : uint8_t { kRows, kEntriesOnly };
+
+  RowCollector(const Session& session, Shaper::Input input, Keep keep, KnownRows known = {})
+      : session_(session),
+        shaper_(session.plan, input),
+        entries_(session.workspace),
+        known_(std::move(known)) {
+    if (keep == Keep::kRows) {
+      spool_ = std::make_shared<RowSpool>(session.workspace.spill, session.plan.data_schema);
+    }
+  }
+
+  db::ScanRequest Request() const { return session_.Request(shaper_); }
+
+  Status Scan(const std::optional<db::Cursor>& cursor = {},
+              const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
+    db::ScanRequest request = Request();
+    request.cursor = cursor;
+    ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, session_.source->Scan(request));
+    return Read(std::move(streams), also);
+  }
+
+  Status Read(db::RowStreams streams,
+              const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
+    return session_.Pump(std::move(streams), shaper_, [&](int worker, const ShapedRows& rows) {
+      rows_read_ += rows.size();
+      if (also) ARROW_RETURN_NOT_OK(also(worker, rows.batch));
+      return Add(entries_[worker], rows);
+    });
+  }
+
+  Result<EntrySetPtr> Entries() { return entries_.Finish(); }
+
+  Result<Changes> Compare(std::string_view method, std::span<const EntrySetPtr> known,
+                          Comparison comparison) {
+    known_ = KnownRows();
+    ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, Entries());
+    comparison.key_fields = session_.plan.key_schema;
+    comparison.row_bound = spool_ ? spool_->rows() : 0;
+    session_.workspace.context.progress().Begin("Comparing", 0);
+    ARROW_ASSIGN_OR_RAISE(Differences differences,
+                          Reconcile(session_.workspace, known, *entries, comparison));
+    return Changes{method,     std::move(differences), spool_,
+                   rows_read_, shaper_.misfits(),      shaper_.rounded()};
+  }
+
+ private:
+  Status Add(EntryAppender& entries, const ShapedRows& rows) {
+    std::vector<uint64_t> key_hashes(rows.size());
+    for (int64_t row = 0; row < rows.size(); ++row)
+      key_hashes[row] = HashBytes(rows.EntryAt(row).key);
+    std::vector<bool> skipped(rows.size(), true);
+    int64_t next_row = kNoRow;
+    if (spool_) {
+      skipped = known_.Recognise(key_hashes, rows.hashes);
+      ARROW_ASSIGN_OR_RAISE(const BatchPtr doubtful,
+                            KeepRows(rows.batch, [&](int64_t row) { return !skipped[row]; }));
+      if (doubtful->num_rows() > 0) {
+        ARROW_ASSIGN_OR_RAISE(next_row, spool_->Put(*doubtful));
+      }
+    }
+    for (int64_t row = 0; row < rows.size(); ++row) {
+      Entry entry = rows.EntryAt(row);
+      if (!skipped[row]) entry.row = next_row++;
+      ARROW_RETURN_NOT_OK(entries.AddTo(BucketOf(key_hashes[row]), entry));
+    }
+    return Status::OK();
+  }
+
+  const Session& session_;
+  Shaper shaper_;
+  EntrySetBuilder entries_;
+  KnownRows known_;
+  std::shared_ptr<RowSpool> spool_;
+  std::atomic<int64_t> rows_read_ = 0;
+};
+
+void BeginPhase(const Session& session, const KeyIndex& index, std::string phase) {
+  const bool whole_table = session.plan.settings.shape.filter.empty();
+  const int64_t estimate = whole_table ? session.source->relation().estimated_rows : 0;
+  session.workspace.context.progress().Begin(std::move(phase),
+                                             std::max(estimate, index.facts.live_rows));
+}
+
+Result<Changes> CompareAllRows(const Session& session, const KeyIndex& index, Unread unread) {
+  const std::vector<EntrySetPtr> sets = index.Sets();
+  const bool keyed = !session.plan.key.empty();
+  KnownRows known;
+  if (keyed) {
+    ARROW_ASSIGN_OR_RAISE(known, KnownRows::Build(session.workspace, sets));
+  }
+  const bool appendable = keyed || unread != Unread::kDeleted;
+  RowCollector rows(session, Shaper::Input::kSourceRows,
+                    appendable ? RowCollector::Keep::kRows : RowCollector::Keep::kEntriesOnly,
+                    std::move(known));
+  BeginPhase(session, index, "Reading rows");
+  ARROW_RETURN_NOT_OK(rows.Scan());
+  ARROW_ASSIGN_OR_RAISE(Changes changes, rows.Compare("compare", sets, {.unread = unread}));
+  if (appendable && changes.differences.tally.missed > 0) {
+    return Fail(ErrorKind::kInterrupted, "two rows had the same hash by chance; run again");
+  }
+  return changes;
+}
+
+/// Empty if reading every row would be cheaper, or if some key did not lead back to its row.
+Result<std::optional<Changes>> CompareVersions(const Session& session, const KeyIndex& index) {
+  const Plan& plan = session.plan;
+  std::vector<db::ScanColumn> key;
+  arrow::FieldVector raw_fields;
+  for (const int position : plan.key) {
+    key.push_back(plan.columns[position].source.value_or(db::ScanColumn()));
+    raw_fields.push_back(plan.columns[position].field->WithType(key.back().type));
+  }
+  RowCollector keys(session, Shaper::Input::kSourceKeys, RowCollector::Keep::kEntriesOnly);
+  BeginPhase(session, index, "Reading keys");
+  ARROW_RETURN_NOT_OK(keys.Scan());
+  ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, keys.Entries());
+  ARROW_ASSIGN_OR_RAISE(const Candidates candidates,
+                        FindCandidates(session.workspace, index.Sets(), *entries, plan.key_schema));
+  const int64_t count = candidates.to_fetch->size();
+  if (count > std::max(kAlwaysFetched, entries->size() / kMaxFetchedShare) ||
+      (count > 0 && !session.source->CanFetchBy(key))) {
+    return std::nullopt;
+  }
+  session.workspace.context.progress().Begin("Fetching changed rows", count);
+  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
+  ARROW_RETURN_NOT_OK(ForEachKeyBatch(*candidates.to_fetch, arrow::schema(raw_fields),
+                                      session.workspace.budget, [&](const BatchPtr& wanted) {
+                                        db::RowStreams streams;
+                                        ARROW_ASSIGN_OR_RAISE(
+                                            streams.emplace_back(),
+                                            session.source->Fetch(rows.Request(), key, wanted));
+                                        return rows.Read(std::move(streams));
+                                      }));
+  auto changes = rows.Compare("version", {&candidates.to_fetch, 1}, {.unread = Unread::kExpected});
+  // Keys that the database finds equal and we do not can bring one row twice.
+  if (IsKind(changes.status(), ErrorKind::kData)) return std::nullopt;
+  ARROW_RETURN_NOT_OK(changes.status());
+  if (changes->differences.tally.missed > 0) return std::nullopt;
+  changes->differences.gone = candidates.gone;
+  changes->differences.tally.deleted = candidates.gone->size();
+  return std::move(*changes);
+}
+
+Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
+  const Plan& plan = session.plan;
+  if (plan.version && !plan.key.empty() && session.options.detect != Detect::kCompare &&
+      TrustsVersions(session, index)) {
+    ARROW_ASSIGN_OR_RAISE(std::optional<Changes> changes, CompareVersions(session, index));
+    if (changes) return std::move(*changes);
+  }
+  return CompareAllRows(session, index, Unread::kDeleted);
+}
+
+// Rows are confirmed by content here too, so reading more of them than needed repeats nothing.
+Result<Changes> DetectByCursor(const Session& session, const KeyIndex& index,
+                               const TrackedColumn& cursor) {
+  if (!TrustsVersions(session, index)) {
+    return CompareAllRows(session, index, Unread::kKeptWithoutVersion);
+  }
+  // Without a key, a row version cannot tell a new row from its older twin.
+  const bool usable = index.facts.watermark_column == cursor.name &&
+                      session.options.detect != Detect::kCompare &&
+                      (!session.plan.key.empty() || cursor.column.column != db::kRowVersion);
+  if (!usable) return CompareAllRows(session, index, Unread::kKept);
+  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
+  session.workspace.context.progress().Begin("Reading new rows", 0);
+  ARROW_RETURN_NOT_OK(rows.Scan(db::Cursor{cursor.column.column, index.facts.watermark}));
+  return rows.Compare("cursor", index.Sets(), {.unread = Unread::kKept});
+}
+
+}  // namespace
+
+bool Changes::any() const {
+  const Tally& tally = differences.tally;
+  return tally.inserted + tally.updated + tally.deleted > 0;
+}
+
+bool TrustsVersions(const Session& session, const KeyIndex& index) {
+  return index.facts.fingerprint == session.plan.fingerprint && !session.source_went_back;
+}
+
+Result<Changes> DetectChanges(const Session& session, const KeyIndex& index) {
+  const Plan& plan = session.plan;
+  // Without a key, a row that is stored differently from now on would be taken for a new one.
+  if (!plan.cursor || (plan.key.empty() && plan.reshaped)) return DetectExactly(session, index);
+  ARROW_ASSIGN_OR_RAISE(Changes changes, DetectByCursor(session, index, *plan.cursor));
+  if (session.options.mode != Mode::kSimpleDeltaCheck) return changes;
+  ARROW_ASSIGN_OR_RAISE(const int64_t rows, session.source->Count(plan.settings.shape.filter));
+  if (rows == index.facts.live_rows + changes.differences.tally.inserted) return changes;
+  return DetectExactly(session, index);
+}
+
+Result<Changes> CopyAllRows(const Session& session, const KeyIndex& index,
+                            const std::function<Status(int, const BatchPtr&)>& write) {
+  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly);
+  BeginPhase(session, index, "Copying");
+  ARROW_RETURN_NOT_OK(rows.Scan({}, write));
+  return rows.Compare("full", index.Sets(), {.replace_index = true});
+}
+
+}  // namespace lakefeed::history

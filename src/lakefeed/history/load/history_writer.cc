@@ -1,0 +1,109 @@
+#include "lakefeed/history/load/history_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/core/parallel.h"
+#include "lakefeed/history/load/key_batches.h"
+#include "lakefeed/history/views/row_space.h"
+
+namespace lakefeed::history {
+namespace {
+
+// Each worker makes a file of its own, so a small load uses one.
+constexpr int64_t kRowsPerWorker = 250'000;
+
+}  // namespace
+
+HistoryWriter::HistoryWriter(const Session& session, delta::Transaction& transaction,
+                             int64_t timestamp_micros)
+    : session_(session),
+      transaction_(transaction),
+      timestamp_micros_(timestamp_micros),
+      file_options_(delta::FileOptionsFor(session.table.snapshot(), session.workspace.budget)) {
+  file_options_.stats.named = session.plan.settings.key;
+  for (const auto& field : SystemFields()) file_options_.stats.named.push_back(field->name());
+  for (int worker = 0; worker < session.workspace.budget.workers(); ++worker) {
+    writers_.emplace_back(transaction, file_options_);
+  }
+}
+
+Status HistoryWriter::Write(int worker, const arrow::RecordBatch& rows, bool is_deleted,
+                            bool is_full_load) {
+  ARROW_ASSIGN_OR_RAISE(
+      const BatchPtr stamped,
+      Stamped(rows, {timestamp_micros_, is_deleted, is_full_load}, session_.plan.table_schema));
+  return writers_[worker].Write(*stamped);
+}
+
+Status HistoryWriter::WriteFullLoadRows(int worker, const BatchPtr& rows) {
+  return Write(worker, *rows, /*is_deleted=*/false, /*is_full_load=*/true);
+}
+
+Status HistoryWriter::WriteChangedRows(const Changes& changes) {
+  const int64_t count = changes.differences.tally.inserted + changes.differences.tally.updated;
+  Context& context = session_.workspace.context;
+  context.progress().Begin("Writing", count);
+  const auto workers =
+      static_cast<int>(std::min(std::ssize(writers_), 1 + (count / kRowsPerWorker)));
+  return changes.spool->Replay(changes.differences.changed_rows, workers, context.cancellation(),
+                               [&](int worker, const BatchPtr& rows) {
+                                 context.progress().Advance(rows->num_rows());
+                                 return Write(worker, *rows, /*is_deleted=*/false,
+                                              /*is_full_load=*/false);
+                               });
+}
+
+Result<BatchPtr> HistoryWriter::PadWithNulls(const arrow::RecordBatch& some_columns) const {
+  arrow::ArrayVector columns;
+  for (const auto& field : session_.plan.data_schema->fields()) {
+    ArrayPtr& values = columns.emplace_back(some_columns.GetColumnByName(field->name()));
+    if (values) continue;
+    ARROW_ASSIGN_OR_RAISE(values, arrow::MakeArrayOfNull(field->type(), some_columns.num_rows()));
+  }
+  return arrow::RecordBatch::Make(session_.plan.data_schema, some_columns.num_rows(),
+                                  std::move(columns));
+}
+
+Status HistoryWriter::WriteMarkers(const EntrySet& gone) {
+  const Workspace& workspace = session_.workspace;
+  return ForEachKeyBatch(gone, session_.plan.key_schema, workspace.budget,
+                         [&](const BatchPtr& keys) {
+                           ARROW_RETURN_NOT_OK(workspace.context.cancellation().Check());
+                           ARROW_ASSIGN_OR_RAISE(const BatchPtr markers, PadWithNulls(*keys));
+                           return Write(0, *markers, /*is_deleted=*/true, /*is_full_load=*/false);
+                         });
+}
+
+Status HistoryWriter::WriteEmptyFullLoad() {
+  ARROW_ASSIGN_OR_RAISE(const BatchPtr marker,
+                        PadWithNulls(*arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()),
+                                                               1, arrow::ArrayVector())));
+  return Write(0, *marker, /*is_deleted=*/true, /*is_full_load=*/true);
+}
+
+Status HistoryWriter::RewriteHistory(Shaper& shaper) {
+  const delta::Table& table = session_.table;
+  ARROW_ASSIGN_OR_RAISE(const RowSpace space, RowSpace::Make(table, table.snapshot().files));
+  session_.workspace.context.progress().Begin("Rewriting the history", space.rows());
+  ARROW_RETURN_NOT_OK(
+      space.Scan(session_.workspace, table.schema(),
+                 [&](int worker, const BatchPtr& batch, int64_t) -> Status {
+                   ARROW_ASSIGN_OR_RAISE(const ShapedRows rows, shaper.Shape({batch}));
+                   arrow::ArrayVector columns = rows.batch->columns();
+                   for (const auto& field : SystemFields())
+                     columns.push_back(batch->GetColumnByName(field->name()));
+                   return writers_[worker].Write(*arrow::RecordBatch::Make(
+                       session_.plan.table_schema, rows.size(), std::move(columns)));
+                 }));
+  for (const delta::DataFile& file : table.snapshot().files) transaction_.Remove(file);
+  return Status::OK();
+}
+
+Status HistoryWriter::Finish() {
+  const Workspace& workspace = session_.workspace;
+  return RunTasks(writers_.size(), workspace.budget.workers(), workspace.context.cancellation(),
+                  [&](int, size_t writer) { return writers_[writer].Finish(); });
+}
+
+}  // namespace lakefeed::history

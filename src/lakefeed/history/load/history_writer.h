@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lakefeed/delta/write/data_writer.h"
+#include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/load/detect.h"
+
+namespace lakefeed::history {
+
+/// Writes the data files of one load into its transaction.
+class HistoryWriter {
+ public:
+  HistoryWriter(const Session& session, delta::Transaction& transaction, int64_t timestamp_micros);
+
+  const delta::FileOptions& file_options() const { return file_options_; }
+
+  /// Safe beside calls for other workers.
+  Status WriteFullLoadRows(int worker, const BatchPtr& rows);
+  Status WriteChangedRows(const Changes& changes);
+  Status WriteMarkers(const EntrySet& gone);
+
+  /// One row with both flags set, which says that a full load found nothing.
+  Status WriteEmptyFullLoad();
+
+  /// Replaces every file of the table by one in the plan's types.
+  Status RewriteHistory(Shaper& shaper);
+
+  Status Finish();
+
+ private:
+  Status Write(int worker, const arrow::RecordBatch& rows, bool is_deleted, bool is_full_load);
+  Result<BatchPtr> PadWithNulls(const arrow::RecordBatch& some_columns) const;
+
+  const Session& session_;
+  delta::Transaction& transaction_;
+  int64_t timestamp_micros_;
+  delta::FileOptions file_options_;
+  std::vector<delta::DataWriter> writers_;
+};
+
+}  // namespace lakefeed::history

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "lakefeed/core/context.h"
+#include "lakefeed/storage/storage.h"
+
+namespace lakefeed::history {
+
+/// Turns a second load of a table away before it burdens the source. It is only a courtesy:
+/// correctness rests on the commit, so a load goes on if its lease is lost or cannot be written.
+class Lease {
+ public:
+  /// ErrorKind::kUnavailable if another load holds it. It is renewed until this object goes.
+  static Result<std::unique_ptr<Lease>> Acquire(storage::StoragePtr storage, Context& context);
+
+  explicit Lease(storage::StoragePtr storage);
+  ~Lease();
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+  const std::string& id() const { return id_; }
+
+  /// The id of the load whose lease this replaced, if its process is known to have ended.
+  const std::optional<std::string>& dead_predecessor() const { return dead_predecessor_; }
+
+ private:
+  Status Take();
+  std::string Text() const;
+  bool HeldByAnother() const;
+  void RenewUntilStopped(const std::stop_token& stop) const;
+
+  storage::StoragePtr storage_;
+  std::string id_;
+  std::optional<std::string> dead_predecessor_;
+  std::jthread renewer_;
+};
+
+}  // namespace lakefeed::history

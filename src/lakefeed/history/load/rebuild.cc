@@ -1,0 +1,56 @@
+#include "lakefeed/history/load/rebuild.h"
+
+#include <utility>
+
+#include "lakefeed/history/index/reconcile.h"
+#include "lakefeed/history/views/current.h"
+
+namespace lakefeed::history {
+namespace {
+
+Result<EntrySetPtr> HashCurrentRows(const Session& session, const SchemaPtr& stored_fields,
+                                    const CurrentRows& current) {
+  const Workspace& workspace = session.workspace;
+  workspace.context.progress().Begin("Hashing current rows", current.space.rows());
+  Shaper shaper(session.plan, Shaper::Input::kStoredRows);
+  EntrySetBuilder builder(workspace);
+  ARROW_RETURN_NOT_OK(current.space.Scan(
+      workspace, stored_fields, [&](int worker, const BatchPtr& batch, int64_t first_row) {
+        ARROW_ASSIGN_OR_RAISE(const BatchPtr live, current.KeepLive(batch, first_row));
+        ARROW_ASSIGN_OR_RAISE(const ShapedRows rows, shaper.Shape({live}));
+        for (int64_t row = 0; row < rows.size(); ++row) {
+          ARROW_RETURN_NOT_OK(builder[worker].Add(rows.EntryAt(row)));
+        }
+        return Status::OK();
+      }));
+  ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, builder.Finish());
+  if (!session.plan.key.empty()) return entries;
+  // Equal rows become one entry with their count.
+  ARROW_ASSIGN_OR_RAISE(
+      const Differences counted,
+      Reconcile(workspace, {}, *entries, {.key_fields = session.plan.key_schema}));
+  return counted.updates;
+}
+
+}  // namespace
+
+Result<KeyIndex> ObtainKeyIndex(const Session& session, bool use_saved) {
+  const Plan& plan = session.plan;
+  if (!session.history || (!plan.continues_history && !session.options.max_deletes))
+    return KeyIndex();
+  const bool comparable = plan.continues_history && !plan.key_changed;
+  if (use_saved && comparable && !plan.retyped) {
+    if (auto saved = OpenKeyIndex(session.table, plan.settings.key)) return std::move(*saved);
+    session.workspace.context.Notice("the key index was missing or out of date, and was rebuilt");
+  }
+  ARROW_ASSIGN_OR_RAISE(const CurrentRows current,
+                        FindCurrentRows(session.workspace, *session.history));
+  KeyIndex index{.facts = {current.live.Count(), current.last_timestamp_micros}};
+  if (!comparable) return index;
+  ARROW_ASSIGN_OR_RAISE(EntrySetPtr entries,
+                        HashCurrentRows(session, session.history->data_schema, current));
+  index.Add(std::move(entries));
+  return index;
+}
+
+}  // namespace lakefeed::history

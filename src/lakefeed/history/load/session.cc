@@ -1,0 +1,102 @@
+#include "lakefeed/history/load/session.h"
+
+#include <utility>
+
+#include "lakefeed/core/parallel.h"
+
+namespace lakefeed::history {
+namespace {
+
+// A table's folder belongs to it: cleaning up a table removes whatever else is there.
+Status CheckFolderIsFree(storage::Storage& storage) {
+  ARROW_ASSIGN_OR_RAISE(const Names names, storage.List(""));
+  for (const std::string& name : names) {
+    const bool left_by_a_load = name.starts_with("part-") && name.ends_with(".zstd.parquet");
+    if (left_by_a_load || name.starts_with('_') || name.starts_with('.') || name == "lost+found") {
+      continue;
+    }
+    return Fail(
+        ErrorKind::kUsage,
+        "{} is not a Delta table and already holds '{}'; give each table a folder of its own",
+        storage.location(), name);
+  }
+  return Status::OK();
+}
+
+Status CheckPosition(Session& session) {
+  const db::Moment& moment = session.source->moment();
+  const auto recorded = session.table.snapshot().TxnVersion(session.PositionId());
+  const auto position = moment.replica_position ? moment.replica_position : moment.position;
+  session.source_went_back = recorded && position && *position < *recorded;
+  if (!session.source_went_back || !moment.replica_position || session.options.accept_changes) {
+    return Status::OK();
+  }
+  return Fail(ErrorKind::kUnavailable,
+              "this replica is behind what {} already holds; run again when it has caught up, or "
+              "add --accept-changes if the database was restored",
+              session.table.location());
+}
+
+}  // namespace
+
+Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(options.memory_bytes, options.workers));
+  Session session{options, Workspace(budget, context), std::move(table)};
+  if (session.table.snapshot().exists()) {
+    ARROW_ASSIGN_OR_RAISE(session.history, HistoryTable::From(session.table));
+  } else {
+    ARROW_RETURN_NOT_OK(CheckFolderIsFree(*session.table.storage()));
+  }
+  context.progress().Begin("Connecting", 0);
+  ARROW_ASSIGN_OR_RAISE(session.source,
+                        db::OpenSource(options.source, options.selector, context.cancellation()));
+  auto plan =
+      MakePlan(options, *session.source, session.history ? &*session.history : nullptr, context);
+  ARROW_RETURN_NOT_OK(About(session.source->relation().label, plan.status()));
+  session.plan = std::move(*plan);
+  ARROW_RETURN_NOT_OK(CheckPosition(session));
+  return session;
+}
+
+std::string Session::PositionId() const { return "lakefeed:" + source->moment().lineage; }
+
+db::ScanRequest Session::Request(const Shaper& shaper) const {
+  return {.columns = shaper.scan_columns(),
+          .filter = plan.settings.shape.filter,
+          .max_streams = workspace.budget.workers(),
+          .split_small_tables = options.workers.has_value(),
+          .batch_bytes = workspace.budget.batch_bytes()};
+}
+
+Status Session::Pump(db::RowStreams streams, Shaper& shaper,
+                     const std::function<Status(int, const ShapedRows&)>& body) const {
+  std::vector<Handoff<ShapedRows>> handoffs(streams.size());
+  const auto produce = [&](size_t stream, const Cancellation& stop) -> Status {
+    while (true) {
+      ARROW_RETURN_NOT_OK(stop.Check());
+      ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams[stream]->Next(stop));
+      if (!batch.rows) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(ShapedRows rows, shaper.Shape(batch));
+      // Only a consumer that has failed closes early, and its error is the one to report.
+      if (!handoffs[stream].Put(std::move(rows))) return Status::OK();
+    }
+  };
+  const auto consume = [&](size_t stream) -> Status {
+    while (const std::optional<ShapedRows> rows = handoffs[stream].Take()) {
+      ARROW_RETURN_NOT_OK(body(static_cast<int>(stream), *rows));
+      workspace.context.progress().Advance(rows->size());
+    }
+    return Status::OK();
+  };
+  return RunWorkers(2 * static_cast<int>(streams.size()), workspace.context.cancellation(),
+                    [&](int thread, const Cancellation& stop) {
+                      const size_t stream = thread / 2;
+                      const Status status = CatchExceptions([&] {
+                        return thread % 2 == 0 ? consume(stream) : produce(stream, stop);
+                      });
+                      handoffs[stream].Close();
+                      return status;
+                    });
+}
+
+}  // namespace lakefeed::history

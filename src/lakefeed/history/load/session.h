@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "lakefeed/history/index/workspace.h"
+#include "lakefeed/history/load/shaper.h"
+#include "lakefeed/history/options.h"
+#include "lakefeed/history/plan/plan.h"
+
+namespace lakefeed::history {
+
+/// One version of the target, one snapshot of the source, and the plan that joins them.
+struct Session {
+  const LoadOptions& options;
+  Workspace workspace;
+  delta::Table table;
+  std::optional<HistoryTable> history;  ///< Empty before the first load.
+  std::unique_ptr<db::Source> source;
+  Plan plan;
+  /// The source's log is shorter than at the last load, as after a restore.
+  bool source_went_back = false;
+
+  /// `table` must have been read before this call, so that the snapshot is the newer of the two.
+  static Result<Session> Open(const LoadOptions& options, delta::Table table, Context& context);
+
+  /// The `txn` application under which the source's position is recorded.
+  std::string PositionId() const;
+
+  db::ScanRequest Request(const Shaper& shaper) const;
+
+  /// Calls `body(worker, rows)` for every batch. Each stream is read and shaped on one thread while
+  /// `body` works on the batch before it on another.
+  Status Pump(db::RowStreams streams, Shaper& shaper,
+              const std::function<Status(int, const ShapedRows&)>& body) const;
+};
+
+}  // namespace lakefeed::history

@@ -1,0 +1,158 @@
+#include "lakefeed/history/load/shaper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/core/convert.h"
+#include "lakefeed/core/value_text.h"
+#include "lakefeed/history/index/row_hash.h"
+
+namespace lakefeed::history {
+namespace {
+
+Result<ArrayPtr> Trimmed(const arrow::StringArray& text) {
+  arrow::StringBuilder out;
+  ARROW_RETURN_NOT_OK(out.Reserve(text.length()));
+  ARROW_RETURN_NOT_OK(out.ReserveData(text.total_values_length()));
+  for (int64_t row = 0; row < text.length(); ++row) {
+    if (text.IsNull(row)) {
+      out.UnsafeAppendNull();
+    } else {
+      out.UnsafeAppend(Strip(text.GetView(row), " "));
+    }
+  }
+  return out.Finish();
+}
+
+}  // namespace
+
+Entry ShapedRows::EntryAt(int64_t row) const {
+  if (keys.empty()) return {.key = {reinterpret_cast<const char*>(&hashes[row]), sizeof(uint64_t)}};
+  return {.key = keys[row],
+          .version = versions.empty() ? kUnknownVersion : versions[row],
+          .hash = hashes.empty() ? 0 : hashes[row],
+          .raw_key = raw_keys.empty() ? std::string_view() : raw_keys[row]};
+}
+
+Shaper::Shaper(const Plan& plan, Input input)
+    : plan_(plan), input_(input), schema_(plan.data_schema), key_(plan.key) {
+  if (input == Input::kSourceKeys) {
+    schema_ = plan.key_schema;
+    for (int& position : key_) {
+      outputs_.push_back({&plan.columns[position]});
+      position = static_cast<int>(outputs_.size()) - 1;
+    }
+  } else {
+    for (const ColumnPlan& column : plan.columns) outputs_.push_back({&column});
+  }
+  if (input == Input::kStoredRows) return;
+  for (Output& output : outputs_) {
+    if (!output.plan->source) continue;
+    output.input = static_cast<int>(scan_columns_.size());
+    scan_columns_.push_back(*output.plan->source);
+  }
+  if (plan.version && !key_.empty()) {
+    version_input_ = static_cast<int>(scan_columns_.size());
+    scan_columns_.push_back(plan.version->column);
+  }
+}
+
+Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input,
+                                     std::vector<Unfit>& unfit) {
+  const auto& [column, position] = outputs_[output];
+  ArrayPtr values;
+  if (input_ == Input::kStoredRows) values = input.rows->GetColumnByName(column->field->name());
+  if (position >= 0) values = input.rows->column(position);
+  if (!values) return arrow::MakeArrayOfNull(column->field->type(), input.rows->num_rows());
+  for (const db::Misfit& misfit : input.misfits) {
+    if (misfit.column == position) unfit.push_back({output, misfit.row, misfit.what});
+  }
+  if (column->trim && position >= 0) {
+    ARROW_ASSIGN_OR_RAISE(values, Trimmed(As<arrow::StringArray>(*values)));
+  }
+  ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(values, column->field->type()));
+  for (const int64_t row : converted.misfit_rows) {
+    unfit.push_back({output, row, "the value " + ValueExcerpt(*values, row)});
+  }
+  rounded_ += converted.rounded;
+  return converted.values;
+}
+
+Status Shaper::Judge(const std::vector<Unfit>& unfit, const arrow::RecordBatch& keys) {
+  for (const Unfit& value : unfit) {
+    const bool in_key = Contains(key_, static_cast<int>(value.output));
+    if (plan_.settings.shape.misfits_as_null && !in_key) continue;
+    const ColumnPlan& column = *outputs_[value.output].plan;
+    const arrow::DataType& type = *column.field->type();
+    return Fail(ErrorKind::kData,
+                "column '{}' has {}{}{}, which does not fit the type {}; add --type {}={}{}{}",
+                column.source_name, value.what,
+                input_ == Input::kStoredRows ? " in its history" : "",
+                in_key || key_.empty() ? "" : " at " + DescribeKey(keys, value.row),
+                delta::TypeName(type), column.source_name,
+                type.id() == arrow::Type::STRING || value.what == "a blob" ? "binary" : "string",
+                plan_.continues_history ? " --accept-changes" : "",
+                in_key ? "" : " to keep it, or --on-misfit null to store NULL instead");
+  }
+  misfits_ += std::ssize(unfit);
+  return Status::OK();
+}
+
+Status Shaper::RefuseNullKeys(const arrow::RecordBatch& keys) const {
+  for (int i = 0; i < keys.num_columns() && input_ != Input::kStoredRows; ++i) {
+    const ArrayPtr values = keys.column(i);
+    if (values->null_count() == 0) continue;
+    int64_t row = 0;
+    while (values->IsValid(row)) ++row;
+    return Fail(ErrorKind::kData,
+                "the key column '{}' is NULL in the row with {}; give another --key, or leave such "
+                "rows out with --where",
+                outputs_[key_[i]].plan->source_name, DescribeKey(keys, row));
+  }
+  return Status::OK();
+}
+
+EncodedKeys Shaper::RawKeys(const arrow::RecordBatch& input) const {
+  arrow::ArrayVector columns;
+  bool altered = false;
+  for (const auto& [column, position] : outputs_) {
+    columns.push_back(input.column(position));
+    altered |= column->trim || !columns.back()->type()->Equals(column->field->type());
+  }
+  return altered ? EncodedKeys(columns, input.num_rows()) : EncodedKeys();
+}
+
+std::vector<uint64_t> Shaper::Versions(const arrow::RecordBatch& input) const {
+  if (!version_input_) return {};
+  const ArrayPtr values = input.column(*version_input_);
+  if (scan_columns_.back().column != db::kRowVersion) return HashValues(*values);
+  const auto& numbers = As<arrow::Int64Array>(*values);
+  std::vector<uint64_t> versions(numbers.length());
+  for (int64_t row = 0; row < numbers.length(); ++row) {
+    versions[row] = numbers.IsValid(row) ? numbers.Value(row) : kUnknownVersion;
+  }
+  return versions;
+}
+
+Result<ShapedRows> Shaper::Shape(const db::SourceBatch& input) {
+  const int64_t count = input.rows->num_rows();
+  arrow::ArrayVector columns;
+  std::vector<Unfit> unfit;
+  for (size_t output = 0; output < outputs_.size(); ++output) {
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ShapeColumn(output, input, unfit));
+  }
+  ShapedRows rows{.batch = arrow::RecordBatch::Make(schema_, count, std::move(columns))};
+  ARROW_ASSIGN_OR_RAISE(const BatchPtr keys, rows.batch->SelectColumns(key_));
+  ARROW_RETURN_NOT_OK(Judge(unfit, *keys));
+  ARROW_RETURN_NOT_OK(RefuseNullKeys(*keys));
+  if (!key_.empty()) rows.keys = EncodedKeys(keys->columns(), count);
+  rows.versions = Versions(*input.rows);
+  if (input_ == Input::kSourceKeys) {
+    rows.raw_keys = RawKeys(*input.rows);
+  } else {
+    rows.hashes = HashRows(*rows.batch);
+  }
+  return rows;
+}
+
+}  // namespace lakefeed::history

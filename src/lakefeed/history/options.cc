@@ -1,0 +1,82 @@
+#include "lakefeed/history/options.h"
+
+#include <algorithm>
+#include <array>
+
+#include "lakefeed/core/arguments.h"
+
+namespace lakefeed::history {
+namespace {
+
+constexpr std::array<std::string_view, 6> kModeNames = {
+    "history", "force_full", "append_inserts", "simple_delta", "simple_delta_check", "overwrite"};
+constexpr std::array<std::string_view, 3> kDetectNames = {"auto", "version", "compare"};
+
+Result<std::optional<DeleteLimit>> ParseDeleteLimit(const std::optional<std::string>& given) {
+  if (!given) return std::nullopt;
+  const std::string_view text = Strip(*given);
+  if (const auto count = ParseNumber<uint64_t>(text)) {
+    return DeleteLimit{static_cast<double>(*count), false};
+  }
+  const bool percent = text.ends_with('%');
+  const double share = ParseNumber<double>(Strip(text, "% ")).value_or(-1) / (percent ? 100 : 1);
+  if (share >= 0 && share <= 1) return DeleteLimit{share, true};
+  return Fail(ErrorKind::kUsage,
+              "--max-deletes takes a count such as 1000 or a share such as 5%, not '{}'", text);
+}
+
+/// Whether the second of two choices was made, if either was.
+std::optional<bool> IsSecond(Arguments& arguments, const char* name, std::string_view first,
+                             std::string_view second) {
+  const auto choice = arguments.Choice(name, std::array{first, second});
+  return choice ? std::optional(*choice == 1) : std::nullopt;
+}
+
+}  // namespace
+
+std::string_view ModeName(Mode mode) { return kModeNames[static_cast<size_t>(mode)]; }
+
+bool UsesCursor(Mode mode) {
+  return mode == Mode::kAppendInserts || mode == Mode::kSimpleDelta ||
+         mode == Mode::kSimpleDeltaCheck;
+}
+
+bool DeleteLimit::Allows(int64_t deleted, int64_t live) const {
+  if (!is_share) return static_cast<double>(deleted) <= value;
+  constexpr double kRoundingSlack = 1e-6;
+  return static_cast<double>(deleted) <= (value * static_cast<double>(live)) + kRoundingSlack;
+}
+
+std::string DeleteLimit::ToString() const {
+  return is_share ? fmt::format("{:g}%", value * 100) : fmt::format("{:.0f}", value);
+}
+
+Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
+  Arguments in(arguments);
+  LoadOptions options{
+      .source = in.Text("source").value_or(""),
+      .selector = {in.Text("table").value_or(""), in.Text("query").value_or("")},
+      .target = in.Text("target").value_or(""),
+      .key = in.List("key").value_or(Names()),
+      .mode = static_cast<Mode>(in.Choice("mode", kModeNames).value_or(0)),
+      .detect = static_cast<Detect>(in.Choice("detect", kDetectNames).value_or(0)),
+      .delta_column = in.Text("delta_column").value_or(""),
+      .shape = {.filter = in.Text("where"),
+                .columns = in.List("columns"),
+                .exclude = in.List("exclude"),
+                .renames = in.Map("rename"),
+                .types = in.Map("types"),
+                .trim = in.Flag("trim"),
+                .naive_timestamps_as_utc = IsSecond(in, "naive_timestamps", "ntz", "utc"),
+                .misfits_as_null = IsSecond(in, "on_misfit", "refuse", "null")},
+      .fail_on_drift = IsSecond(in, "schema_drift", "follow", "fail").value_or(false),
+      .accept_changes = in.Flag("accept_changes").value_or(false),
+      .workers = in.Number<int>("workers"),
+      .memory_bytes = in.Size("memory"),
+      .dry_run = in.Flag("dry_run").value_or(false)};
+  ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
+  ARROW_RETURN_NOT_OK(in.Finish());
+  return options;
+}
+
+}  // namespace lakefeed::history

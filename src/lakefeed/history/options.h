@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lakefeed/core/budget.h"
+#include "lakefeed/core/json.h"
+#include "lakefeed/db/source.h"
+
+namespace lakefeed::history {
+
+enum class Mode : uint8_t {
+  kHistory,
+  kForceFull,
+  kAppendInserts,
+  kSimpleDelta,
+  kSimpleDeltaCheck,
+  kOverwrite,
+};
+
+enum class Detect : uint8_t { kAuto, kVersion, kCompare };
+
+std::string_view ModeName(Mode mode);
+
+/// Whether the mode reads only the rows past a watermark.
+bool UsesCursor(Mode mode);
+
+struct DeleteLimit {
+  double value = 0;
+  bool is_share = false;  ///< Of the live rows, between 0 and 1; else a count.
+
+  bool Allows(int64_t deleted, int64_t live) const;
+  std::string ToString() const;
+};
+
+/// Changes to a Shape. What is left unset stays as the table records it.
+struct ShapeOptions {
+  std::optional<std::string> filter;
+  std::optional<Names> columns;
+  std::optional<Names> exclude;
+  StringMap renames;
+  StringMap types;  ///< "auto" removes an override.
+  std::optional<bool> trim;
+  std::optional<bool> naive_timestamps_as_utc;
+  std::optional<bool> misfits_as_null;
+};
+
+struct LoadOptions {
+  std::string source;
+  db::Selector selector;
+  std::string target;
+  Names key;
+  Mode mode = Mode::kHistory;
+  Detect detect = Detect::kAuto;
+  std::string delta_column;
+  ShapeOptions shape;
+  bool fail_on_drift = false;
+  bool accept_changes = false;
+  std::optional<DeleteLimit> max_deletes;
+  std::optional<int> workers;
+  std::optional<int64_t> memory_bytes;
+  bool dry_run = false;
+};
+
+/// Reads options as every front end passes them: an object with the keyword arguments of
+/// `lakefeed.load` in Python. Null stands for "not given".
+Result<LoadOptions> ParseLoadOptions(const Json& arguments);
+
+}  // namespace lakefeed::history

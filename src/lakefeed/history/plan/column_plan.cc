@@ -1,0 +1,257 @@
+#include "lakefeed/history/plan/column_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "lakefeed/core/convert.h"
+#include "lakefeed/history/plan/shape.h"
+
+namespace lakefeed::history {
+namespace {
+
+using delta::FieldPtr;
+using delta::TypeName;
+
+// On a field whose type was chosen from the data: the declaration it was chosen for, and the
+// choice, where the field has another type.
+constexpr const char* kInferredFor = "lakefeed.inferredFor";
+constexpr const char* kInferredType = "lakefeed.inferredType";
+
+TypePtr WithZones(const TypePtr& type) {
+  if (type->id() == arrow::Type::LIST) return ListOf(WithZones(type->field(0)->type()));
+  return IsWallClock(*type) ? InstantType() : type;
+}
+
+bool IsText(const arrow::DataType& type) { return type.id() == arrow::Type::STRING; }
+
+bool Holds(const arrow::DataType& wide, const arrow::DataType& narrow) {
+  return IsText(wide) || HoldsEveryValue(wide, narrow);
+}
+
+class ColumnPlanner {
+ public:
+  ColumnPlanner(const LoadOptions& options, const Shape& shape, db::Source& source,
+                const HistoryTable* stored, Context& context)
+      : options_(options), shape_(shape), source_(source), stored_(stored), context_(context) {}
+
+  Result<ColumnPlans> Plan() {
+    ARROW_RETURN_NOT_OK(SelectColumns());
+    ARROW_RETURN_NOT_OK(FindAddedAndDropped());
+    ARROW_RETURN_NOT_OK(InferTypes());
+    if (stored_ != nullptr) {
+      for (const FieldPtr& field : stored_->data_schema->fields())
+        plans_.columns.push_back({field});
+    }
+    for (const Selected& selected : selected_) {
+      ARROW_ASSIGN_OR_RAISE(ColumnPlan plan, PlanColumn(selected));
+      if (selected.stored) {
+        plans_.columns[stored_->data_schema->GetFieldIndex(selected.stored->name())] =
+            std::move(plan);
+      } else {
+        plans_.columns.push_back(std::move(plan));
+      }
+    }
+    if (options_.fail_on_drift && !drift_.empty()) {
+      return Fail(ErrorKind::kData, "its columns have changed ({}), and --schema-drift is 'fail'",
+                  Join(drift_, "; "));
+    }
+    return std::move(plans_);
+  }
+
+ private:
+  struct Selected {
+    int index;
+    const db::Column* column;
+    std::string name;
+    FieldPtr stored;
+    TypePtr natural;  ///< What the source would deliver without options.
+  };
+
+  Status SelectColumns() {
+    const auto& columns = source_.relation().columns;
+    const Names stored_names = stored_ != nullptr ? stored_->data_schema->field_names() : Names();
+    std::map<std::string, std::string> taken;
+    for (int i = 0; i < std::ssize(columns); ++i) {
+      const db::Column& column = columns[i];
+      if (!IsSelected(shape_, column.name)) continue;
+      const std::string name = TargetName(shape_, column.name);
+      const auto [other, is_new] = taken.emplace(FoldCase(name), column.name);
+      if (!is_new) {
+        return Fail(ErrorKind::kUsage,
+                    "the columns '{}' and '{}' would both be stored as '{}', since Delta ignores "
+                    "case; use --rename or --exclude on one of them",
+                    other->second, column.name, name);
+      }
+      if (name.empty() || !IsUtf8(name)) {
+        return Fail(ErrorKind::kUsage, "column {} has no usable name; use --rename or a query",
+                    i + 1);
+      }
+      const auto field = FindName(stored_names, name);
+      selected_.push_back(
+          {i, &column, name, field ? stored_->data_schema->field(*field) : nullptr, column.type});
+    }
+    if (selected_.empty()) return Fail(ErrorKind::kUsage, "there is no column left to load");
+    if (!shape_.columns.empty()) {
+      std::ranges::sort(selected_, {}, [&](const Selected& selected) {
+        return std::ranges::find(shape_.columns, selected.column->name);
+      });
+    }
+    return Status::OK();
+  }
+
+  Status FindAddedAndDropped() {
+    if (stored_ == nullptr) return Status::OK();
+    for (const FieldPtr& field : stored_->data_schema->fields()) {
+      if (std::ranges::find(selected_, field, &Selected::stored) == selected_.end()) {
+        plans_.dropped.push_back(field->name());
+      }
+    }
+    // An excluded column that comes back under another name must not slip into the table.
+    const auto& columns = source_.relation().columns;
+    for (const std::string& name : shape_.exclude) {
+      const bool gone = std::ranges::find(columns, name, &db::Column::name) == columns.end();
+      if (gone && !Contains(plans_.dropped, name)) plans_.dropped.push_back(name);
+    }
+    const Names& dropped_before = stored_->settings.dropped_columns;
+    Names dropped = plans_.dropped;
+    std::erase_if(dropped, [&](const std::string& name) { return Contains(dropped_before, name); });
+    Names added;
+    for (const Selected& selected : selected_) {
+      if (selected.stored && !Contains(dropped_before, selected.stored->name())) continue;
+      added.push_back(selected.column->name);
+      NoteChange(fmt::format("column '{}' was added", selected.name));
+    }
+    for (const std::string& name : dropped)
+      NoteChange(fmt::format("column '{}' was dropped", name));
+    if (added.empty() || dropped.empty() || options_.accept_changes || options_.fail_on_drift) {
+      return Status::OK();
+    }
+    return Fail(ErrorKind::kUsage,
+                "'{}' is gone and '{}' is new, which may be a rename; if so, add --rename {}={} to "
+                "keep its history in one column, and if not, add --accept-changes",
+                Join(dropped, "', '"), Join(added, "', '"), added.front(), dropped.front());
+  }
+
+  // A type that was chosen from the data stays, and a later value that does not fit is refused.
+  Status InferTypes() {
+    std::vector<int> indexes;
+    std::vector<Selected*> open;
+    for (Selected& selected : selected_) {
+      if (!selected.column->type_follows_data || shape_.types.contains(selected.column->name))
+        continue;
+      if (TypePtr type = InferredBefore(selected)) {
+        selected.natural = std::move(type);
+        continue;
+      }
+      indexes.push_back(selected.index);
+      open.push_back(&selected);
+    }
+    if (open.empty()) return Status::OK();
+    context_.progress().Begin("Choosing types", 0);
+    ARROW_ASSIGN_OR_RAISE(const auto types, source_.InferTypes(indexes, shape_.filter));
+    for (size_t i = 0; i < open.size(); ++i) {
+      open[i]->natural = types[i];
+      if (IsText(*types[i]) && !open[i]->column->is_character) {
+        context_.Notice(
+            fmt::format("column '{}' is {}, but is stored as string because of its values",
+                        open[i]->name, open[i]->column->source_type));
+      }
+    }
+    return Status::OK();
+  }
+
+  static TypePtr InferredBefore(const Selected& selected) {
+    if (!selected.stored) return nullptr;
+    const TypePtr& stored = selected.stored->type();
+    if (IsText(*stored)) return stored;
+    const Json metadata = delta::FieldMetadata(*selected.stored);
+    if (StringMember(metadata, kInferredFor) != selected.column->source_type) return nullptr;
+    return delta::ParseTypeName(StringMember(metadata, kInferredType).value_or("")).ValueOr(stored);
+  }
+
+  bool ZonesChanged() const {
+    return stored_->settings.shape.naive_timestamps_as_utc != shape_.naive_timestamps_as_utc;
+  }
+
+  Result<ColumnPlan> PlanColumn(const Selected& selected) {
+    const db::Column& column = *selected.column;
+    const auto chosen = shape_.types.find(column.name);
+    const bool overridden = chosen != shape_.types.end();
+    TypePtr type = shape_.naive_timestamps_as_utc ? WithZones(selected.natural) : selected.natural;
+    if (overridden) {
+      ARROW_ASSIGN_OR_RAISE(type, delta::ParseTypeName(chosen->second));
+    }
+    if (selected.stored) {
+      ARROW_ASSIGN_OR_RAISE(type, Evolve(selected, type, overridden));
+    }
+    const bool via_natural = IsWallClock(*selected.natural) && type->id() == arrow::Type::TIMESTAMP;
+    const TypePtr read_as =
+        !via_natural && source_.CanReadAs(selected.index, *type) ? type : selected.natural;
+    if (!CanConvert(*read_as, *type)) {
+      return Fail(ErrorKind::kUsage,
+                  "column '{}' is {}, which --type cannot turn into {}; try string", column.name,
+                  TypeName(*read_as), TypeName(*type));
+    }
+    FieldPtr field =
+        selected.stored ? selected.stored->WithType(type) : arrow::field(selected.name, type);
+    Json metadata = delta::FieldMetadata(*field);
+    metadata.erase(kInferredFor);
+    metadata.erase(kInferredType);
+    if (column.type_follows_data && !overridden && !IsText(*type)) {
+      metadata[kInferredFor] = column.source_type;
+      if (!type->Equals(*selected.natural)) metadata[kInferredType] = TypeName(*selected.natural);
+    }
+    return ColumnPlan{delta::WithFieldMetadata(field, metadata),
+                      db::ScanColumn{selected.index, read_as}, column.name,
+                      shape_.trim && column.is_character && IsText(*read_as)};
+  }
+
+  /// The type that a stored column has after this load.
+  Result<TypePtr> Evolve(const Selected& selected, const TypePtr& wanted, bool overridden) {
+    const TypePtr& stored = selected.stored->type();
+    if (stored->Equals(*wanted)) return stored;
+    const std::string change = fmt::format("column '{}' changed from {} to {}", selected.name,
+                                           TypeName(*stored), TypeName(*wanted));
+    const bool relabelled = ZonesChanged() && WithZones(stored)->Equals(*WithZones(wanted));
+    const bool asked_for = overridden || relabelled;
+    if (!asked_for) drift_.push_back(change);
+    if (!asked_for && Holds(*stored, *wanted)) return stored;
+    // A conversion that can merge two keys would mix their histories.
+    const bool is_key = Contains(stored_->settings.key, selected.stored->name());
+    const bool allowed = HoldsEveryValue(*wanted, *stored) || relabelled ||
+                         (asked_for && (is_key ? IsText(*wanted) : CanConvert(*stored, *wanted)));
+    if (!allowed) {
+      return Fail(ErrorKind::kData,
+                  "{}, which cannot hold the stored values; add --type {}=string --accept-changes "
+                  "to keep both as text, or --mode overwrite to discard the history",
+                  change, selected.column->name);
+    }
+    plans_.changes.push_back(change);
+    plans_.retyped = true;
+    return wanted;
+  }
+
+  void NoteChange(const std::string& change) {
+    plans_.changes.push_back(change);
+    drift_.push_back(change);
+  }
+
+  const LoadOptions& options_;
+  const Shape& shape_;
+  db::Source& source_;
+  const HistoryTable* stored_;
+  Context& context_;
+  std::vector<Selected> selected_;
+  ColumnPlans plans_;
+  Names drift_;
+};
+
+}  // namespace
+
+Result<ColumnPlans> PlanColumns(const LoadOptions& options, const Shape& shape, db::Source& source,
+                                const HistoryTable* stored, Context& context) {
+  return ColumnPlanner(options, shape, source, stored, context).Plan();
+}
+
+}  // namespace lakefeed::history

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakefeed/delta/log/schema.h"
+#include "lakefeed/history/format/history_table.h"
+#include "lakefeed/history/options.h"
+
+namespace lakefeed::history {
+
+/// One stored column, and where its values come from.
+struct ColumnPlan {
+  delta::FieldPtr field;
+  std::optional<db::ScanColumn> source;  ///< Empty for a dropped column, which is NULL from now on.
+  std::string source_name;
+  bool trim = false;
+};
+
+struct ColumnPlans {
+  std::vector<ColumnPlan> columns;  ///< In the table's order.
+  Names dropped;                    ///< For Settings::dropped_columns.
+  Names changes;                    ///< To the table's columns, in words.
+  bool retyped = false;             ///< The stored files must be rewritten.
+};
+
+/// Maps the source's columns onto the table's, following drift where that is safe. `stored` is
+/// null if no earlier rows are kept.
+Result<ColumnPlans> PlanColumns(const LoadOptions& options, const Shape& shape, db::Source& source,
+                                const HistoryTable* stored, Context& context);
+
+}  // namespace lakefeed::history

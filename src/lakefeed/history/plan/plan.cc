@@ -1,0 +1,159 @@
+#include "lakefeed/history/plan/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/core/hash.h"
+#include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/plan/shape.h"
+
+namespace lakefeed::history {
+namespace {
+
+Result<std::vector<int>> KeyOfSourceColumns(const Names& names, const Plan& plan,
+                                            const db::Relation& relation) {
+  std::vector<int> key;
+  for (const std::string& name : names) {
+    ARROW_ASSIGN_OR_RAISE(const int index,
+                          FindSourceColumn(relation, plan.settings.shape, name, "--key"));
+    const std::string& source_name = relation.columns[index].name;
+    const auto column = std::ranges::find(plan.columns, source_name, &ColumnPlan::source_name);
+    if (column == plan.columns.end()) {
+      return Fail(ErrorKind::kUsage,
+                  "the key column '{}' is left out; load it, or give another --key", source_name);
+    }
+    const auto position = static_cast<int>(column - plan.columns.begin());
+    if (!Contains(key, position)) key.push_back(position);
+  }
+  return key;
+}
+
+Result<std::vector<int>> RecordedKey(const Names& names, const Plan& plan) {
+  std::vector<int> key;
+  for (const std::string& name : names) {
+    const int position = plan.data_schema->GetFieldIndex(name);
+    if (position < 0 || !plan.columns[position].source) {
+      return Fail(ErrorKind::kUsage,
+                  "the key column '{0}' is gone; if it was renamed, add --rename NEW={0}, and if "
+                  "not, give a new --key and --accept-changes",
+                  name);
+    }
+    key.push_back(position);
+  }
+  return key;
+}
+
+Result<std::vector<int>> ChooseKey(const LoadOptions& options, const Plan& plan,
+                                   const db::Relation& relation, const HistoryTable* stored) {
+  if (!options.key.empty()) return KeyOfSourceColumns(options.key, plan, relation);
+  if (stored != nullptr && (plan.continues_history || !stored->settings.key.empty())) {
+    auto recorded = RecordedKey(stored->settings.key, plan);
+    if (recorded.ok() || plan.continues_history) return recorded;
+  }
+  return KeyOfSourceColumns(relation.key, plan, relation);
+}
+
+Status PlanKey(const LoadOptions& options, const db::Relation& relation, const HistoryTable* stored,
+               Plan& plan) {
+  ARROW_ASSIGN_OR_RAISE(plan.key, ChooseKey(options, plan, relation, stored));
+  for (const int position : plan.key)
+    plan.settings.key.push_back(plan.columns[position].field->name());
+  if (plan.continues_history) {
+    const Names& recorded = stored->settings.key;
+    plan.key_changed = !std::ranges::is_permutation(recorded, plan.settings.key);
+    if (plan.key_changed && !options.accept_changes) {
+      return Fail(ErrorKind::kUsage,
+                  "{} has the key ({}), not ({}); leave out --key to keep it, or add "
+                  "--accept-changes to start on the new one with a full load",
+                  stored->table.location(), Join(recorded), Join(plan.settings.key));
+    }
+    if (!plan.key_changed) {
+      plan.settings.key = recorded;
+      ARROW_ASSIGN_OR_RAISE(plan.key, RecordedKey(recorded, plan));
+    }
+  }
+  arrow::FieldVector fields;
+  for (const int position : plan.key) fields.push_back(plan.columns[position].field);
+  plan.key_schema = arrow::schema(std::move(fields));
+  return Status::OK();
+}
+
+Result<std::optional<TrackedColumn>> ChooseVersion(const LoadOptions& options, const Shape& shape,
+                                                   const db::Relation& relation) {
+  const std::string& wanted = options.delta_column;
+  if (!relation.row_version.empty() && (wanted.empty() || wanted == relation.row_version)) {
+    return TrackedColumn{{db::kRowVersion, arrow::int64()}, relation.row_version};
+  }
+  if (wanted.empty()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const int index,
+                        FindSourceColumn(relation, shape, wanted, "--delta-column"));
+  return TrackedColumn{{index, relation.columns[index].type}, relation.columns[index].name};
+}
+
+Result<TrackedColumn> ChooseCursor(Mode mode, const Plan& plan) {
+  if (mode != Mode::kAppendInserts && plan.key.empty()) {
+    return Fail(ErrorKind::kUsage, "--mode {} needs a key; add --key", ModeName(mode));
+  }
+  if (plan.version) return *plan.version;
+  if (mode == Mode::kAppendInserts && plan.key.size() == 1) {
+    const ColumnPlan& key = plan.columns[plan.key[0]];
+    if (key.source && arrow::is_integer(key.source->type->id()))
+      return TrackedColumn{*key.source, key.source_name};
+  }
+  return Fail(ErrorKind::kUsage, "--mode {} needs a column that grows; add --delta-column",
+              ModeName(mode));
+}
+
+std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
+  Json parts = {relation.identity, relation.fingerprint, ToJson(plan.settings.shape),
+                plan.version ? plan.version->name : ""};
+  for (const ColumnPlan& column : plan.columns) {
+    parts.push_back({column.source_name, column.field->name(), column.field->type()->ToString()});
+  }
+  return fmt::format("{:016x}", HashBytes(DumpJson(parts)));
+}
+
+}  // namespace
+
+Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const HistoryTable* stored,
+                      Context& context) {
+  const db::Relation& relation = source.relation();
+  Plan plan{.settings = {.source = relation.identity},
+            .continues_history = stored != nullptr && options.mode != Mode::kOverwrite};
+  ARROW_ASSIGN_OR_RAISE(plan.settings.shape, ResolveShape(options, relation, stored));
+  ARROW_ASSIGN_OR_RAISE(ColumnPlans columns,
+                        PlanColumns(options, plan.settings.shape, source,
+                                    plan.continues_history ? stored : nullptr, context));
+  plan.columns = std::move(columns.columns);
+  plan.settings.dropped_columns = std::move(columns.dropped);
+  plan.schema_changes = std::move(columns.changes);
+  plan.retyped = columns.retyped;
+  if (plan.continues_history) {
+    plan.settings.former_keys = stored->settings.former_keys;
+    plan.reshaped =
+        !plan.schema_changes.empty() || plan.settings.shape.trim != stored->settings.shape.trim;
+  }
+
+  arrow::FieldVector fields;
+  for (const ColumnPlan& column : plan.columns) fields.push_back(column.field);
+  plan.data_schema = arrow::schema(fields);
+  for (const auto& system : SystemFields()) {
+    fields.push_back(plan.continues_history ? stored->table.schema()->GetFieldByName(system->name())
+                                            : system);
+  }
+  plan.table_schema = arrow::schema(std::move(fields));
+
+  ARROW_RETURN_NOT_OK(PlanKey(options, relation, stored, plan));
+  ARROW_ASSIGN_OR_RAISE(plan.version, ChooseVersion(options, plan.settings.shape, relation));
+  if (options.detect == Detect::kVersion && (!plan.version || plan.key.empty())) {
+    return Fail(ErrorKind::kUsage, "--detect version needs {}",
+                plan.version ? "a key; add --key" : "a row version; add --delta-column");
+  }
+  if (UsesCursor(options.mode)) {
+    ARROW_ASSIGN_OR_RAISE(plan.cursor, ChooseCursor(options.mode, plan));
+  }
+  plan.fingerprint = Fingerprint(plan, relation);
+  return plan;
+}
+
+}  // namespace lakefeed::history

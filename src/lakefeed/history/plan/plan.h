@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lakefeed/history/plan/column_plan.h"
+
+namespace lakefeed::history {
+
+/// A source column, or the row version, that a load orders or compares rows by.
+struct TrackedColumn {
+  db::ScanColumn column;
+  std::string name;
+};
+
+/// Everything that is decided about a load before it reads a row.
+struct Plan {
+  Settings settings;  ///< As they will be recorded.
+  std::vector<ColumnPlan> columns;
+  std::vector<int> key;  ///< Positions in `columns`.
+  SchemaPtr data_schema;
+  SchemaPtr key_schema;
+  SchemaPtr table_schema;
+
+  std::optional<TrackedColumn> version;
+  std::optional<TrackedColumn> cursor;  ///< In the cursor modes.
+  /// Versions and watermarks that were read under another fingerprint mean nothing.
+  std::string fingerprint;
+
+  Names schema_changes;
+  bool continues_history = false;  ///< The table exists, and its rows are kept.
+  bool key_changed = false;
+  bool retyped = false;
+  bool reshaped = false;  ///< An unchanged source row may now be stored differently.
+};
+
+/// `stored` is null if there is no table yet. The source is asked only for column types.
+Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const HistoryTable* stored,
+                      Context& context);
+
+}  // namespace lakefeed::history

@@ -1,0 +1,166 @@
+#include "lakefeed/history/plan/shape.h"
+
+#include <algorithm>
+
+#include "lakefeed/delta/log/schema.h"
+#include "lakefeed/history/format/columns.h"
+
+namespace lakefeed::history {
+namespace {
+
+std::string ValueOr(const StringMap& map, const std::string& key, const std::string& fallback) {
+  const auto found = map.find(key);
+  return found == map.end() ? fallback : found->second;
+}
+
+/// Applies options to a shape, spelling each column as the source does.
+class ShapeEditor {
+ public:
+  ShapeEditor(const db::Relation& relation, const Shape& before)
+      : relation_(relation), before_(before), shape_(before) {}
+
+  Result<Shape> Apply(const ShapeOptions& options) {
+    if (options.filter) shape_.filter = Strip(*options.filter, " \t\r\n;");
+    shape_.trim = options.trim.value_or(shape_.trim);
+    shape_.naive_timestamps_as_utc =
+        options.naive_timestamps_as_utc.value_or(shape_.naive_timestamps_as_utc);
+    shape_.misfits_as_null = options.misfits_as_null.value_or(shape_.misfits_as_null);
+    for (const auto& [name, target] : options.renames) ARROW_RETURN_NOT_OK(Rename(name, target));
+    for (const auto& [name, type] : options.types) ARROW_RETURN_NOT_OK(Retype(name, type));
+    if (options.columns) {
+      ARROW_ASSIGN_OR_RAISE(shape_.columns, Resolve(*options.columns, "--columns"));
+    }
+    if (options.exclude) {
+      ARROW_ASSIGN_OR_RAISE(shape_.exclude, Resolve(*options.exclude, "--exclude"));
+    }
+    return shape_;
+  }
+
+ private:
+  // A scheduled command keeps naming a column after the source has dropped it.
+  Result<std::string> Resolve(const std::string& name, std::string_view flag) const {
+    const auto column = FindSourceColumn(relation_, shape_, name, flag);
+    if (column.ok()) return relation_.columns[*column].name;
+    Names recorded = before_.columns;
+    recorded.insert(recorded.end(), before_.exclude.begin(), before_.exclude.end());
+    for (const StringMap* map : {&before_.renames, &before_.types}) {
+      for (const auto& entry : *map) recorded.push_back(entry.first);
+    }
+    for (const std::string& source_name : recorded) {
+      if (FindName({source_name}, name) || TargetName(before_, source_name) == name)
+        return source_name;
+    }
+    return column.status();
+  }
+
+  Result<Names> Resolve(const Names& names, std::string_view flag) const {
+    Names resolved;
+    for (const std::string& name : names) {
+      ARROW_ASSIGN_OR_RAISE(const std::string column, Resolve(name, flag));
+      if (!Contains(resolved, column)) resolved.push_back(column);
+    }
+    return resolved;
+  }
+
+  Status Rename(const std::string& name, const std::string& target) {
+    ARROW_ASSIGN_OR_RAISE(const std::string column, Resolve(name, "--rename"));
+    if (target.empty() || (target != column && IsReservedName(target))) {
+      return Fail(ErrorKind::kUsage, "--rename: '{}' cannot be a column's name; choose another",
+                  target);
+    }
+    shape_.renames.erase(column);
+    if (target != column) shape_.renames[column] = target;
+    return Status::OK();
+  }
+
+  Status Retype(const std::string& name, const std::string& type_name) {
+    ARROW_ASSIGN_OR_RAISE(const std::string column, Resolve(name, "--type"));
+    shape_.types.erase(column);
+    if (Lower(type_name) == "auto") return Status::OK();
+    const auto type = delta::ParseTypeName(type_name);
+    ARROW_RETURN_NOT_OK(About("--type", type.status()));
+    shape_.types[column] = delta::TypeName(**type);
+    return Status::OK();
+  }
+
+  const db::Relation& relation_;
+  const Shape& before_;
+  Shape shape_;
+};
+
+/// How `after` departs from what the table was loaded with. Options for a column that it does not
+/// have yet change nothing that is stored.
+Names Departures(const HistoryTable& stored, const Shape& after, const db::Relation& relation) {
+  const Shape& before = stored.settings.shape;
+  Names changes;
+  const auto note = [&](std::string_view flag, const std::string& was, const std::string& is) {
+    if (was != is) changes.push_back(fmt::format("{} was '{}' and is now '{}'", flag, was, is));
+  };
+  note("--where", before.filter, after.filter);
+  note("--trim", before.trim ? "on" : "off", after.trim ? "on" : "off");
+  note("--naive-timestamps", before.naive_timestamps_as_utc ? "utc" : "ntz",
+       after.naive_timestamps_as_utc ? "utc" : "ntz");
+  const Names stored_names = stored.data_schema->field_names();
+  for (const db::Column& column : relation.columns) {
+    const std::string& name = column.name;
+    const auto field = FindName(stored_names, TargetName(before, name));
+    const bool was_selected = IsSelected(before, name);
+    if (was_selected != IsSelected(after, name) && (field || !was_selected)) {
+      changes.push_back(
+          fmt::format("column '{}' was {}", name, was_selected ? "loaded" : "left out"));
+    }
+    if (!field || !was_selected) continue;
+    note("--rename " + name, TargetName(before, name), TargetName(after, name));
+    const std::string type = ValueOr(after.types, name, "auto");
+    if (type != delta::TypeName(*stored.data_schema->field(*field)->type())) {
+      note("--type " + name, ValueOr(before.types, name, "auto"), type);
+    }
+  }
+  return changes;
+}
+
+}  // namespace
+
+std::string TargetName(const Shape& shape, const std::string& source_name) {
+  return StoredName(ValueOr(shape.renames, source_name, source_name));
+}
+
+bool IsSelected(const Shape& shape, const std::string& source_name) {
+  return (shape.columns.empty() || Contains(shape.columns, source_name)) &&
+         !Contains(shape.exclude, source_name);
+}
+
+Result<int> FindSourceColumn(const db::Relation& relation, const Shape& shape,
+                             const std::string& name, std::string_view flag) {
+  Names source_names;
+  Names target_names;
+  for (const db::Column& column : relation.columns) {
+    source_names.push_back(column.name);
+    target_names.push_back(TargetName(shape, column.name));
+  }
+  if (const auto index = FindName(source_names, name)) return *index;
+  if (const auto index = FindName(target_names, name)) return *index;
+  return Fail(ErrorKind::kUsage, "{} names '{}', but the columns are {}", flag, name,
+              Join(source_names));
+}
+
+Result<Shape> ResolveShape(const LoadOptions& options, const db::Relation& relation,
+                           const HistoryTable* stored) {
+  const bool guarded = stored != nullptr && !options.accept_changes;
+  if (guarded && stored->settings.source != relation.identity) {
+    return Fail(ErrorKind::kUsage,
+                "{} holds the history of '{}', not of '{}'; choose another target, or add "
+                "--accept-changes if it is the same data under a new name",
+                stored->table.location(), stored->settings.source, relation.identity);
+  }
+  const Shape before = stored != nullptr ? stored->settings.shape : Shape();
+  ARROW_ASSIGN_OR_RAISE(Shape shape, ShapeEditor(relation, before).Apply(options.shape));
+  const Names changes = guarded ? Departures(*stored, shape, relation) : Names();
+  if (changes.empty()) return shape;
+  return Fail(ErrorKind::kUsage,
+              "{} was loaded with other options: {}; leave them out to keep the recorded ones, or "
+              "add --accept-changes",
+              stored->table.location(), Join(changes, "; "));
+}
+
+}  // namespace lakefeed::history

@@ -1,0 +1,137 @@
+#include "lakefeed/history/views/current.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lakefeed/delta/scan/file_reader.h"
+#include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/index/join.h"
+#include "lakefeed/history/index/key_codec.h"
+
+namespace lakefeed::history {
+namespace {
+
+/// The stretch of history that decides what was live: from a full load to the time asked for.
+struct Era {
+  int64_t from = kMinMicros;
+  int64_t until = kMinMicros;  ///< The last timestamp that occurs.
+  std::vector<delta::DataFile> files;
+
+  bool Holds(int64_t timestamp) const { return timestamp >= from && timestamp <= until; }
+};
+
+// Other writers cut the log's bounds down to milliseconds.
+int64_t LoggedBound(const delta::DataFile& file, bool upper) {
+  const Json stats = ParseJson(file.stats);
+  const auto text =
+      StringMember(Member(stats, upper ? "maxValues" : "minValues"), kTimestampColumn.c_str());
+  const auto bound = ParseIsoTime(text.value_or(""));
+  if (!bound) return upper ? kMaxMicros : kMinMicros;
+  return bound->micros + (upper ? 1000 : 0);
+}
+
+// Files are read newest first, so those from before the full load are never opened.
+Result<Era> FindEra(const Workspace& workspace, const HistoryTable& history, int64_t as_of) {
+  const auto& files = history.table.snapshot().files;
+  std::vector<std::pair<int64_t, size_t>> newest_first;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (LoggedBound(files[i], false) <= as_of)
+      newest_first.emplace_back(LoggedBound(files[i], true), i);
+  }
+  std::ranges::sort(newest_first, std::greater());
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, SystemAnd(history, {}));
+  Era era;
+  std::vector<int64_t> latest(files.size(), INT64_MIN);
+  for (const auto& [bound, index] : newest_first) {
+    if (bound < era.from) break;
+    int64_t& file_latest = latest[index];
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches,
+                          delta::ReadFile(history.table, files[index], fields, workspace.budget));
+    ARROW_RETURN_NOT_OK(ForEachBatch(*batches, [&](const BatchPtr& batch) {
+      const SystemValues system(*batch);
+      for (int64_t row = 0; row < batch->num_rows(); ++row) {
+        const int64_t timestamp = system.Timestamp(row);
+        if (timestamp > as_of) continue;
+        file_latest = std::max(file_latest, timestamp);
+        if (timestamp > era.from && system.IsFullLoad(row)) era.from = timestamp;
+      }
+      return workspace.context.cancellation().Check();
+    }));
+    era.until = std::max(era.until, file_latest);
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (latest[i] >= era.from) era.files.push_back(files[i]);
+  }
+  return era;
+}
+
+Status KeepAllButMarkers(const Workspace& workspace, const SchemaPtr& fields, const Era& era,
+                         CurrentRows& current) {
+  return current.space.Scan(workspace, fields, [&](int, const BatchPtr& batch, int64_t first) {
+    const SystemValues system(*batch);
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (era.Holds(system.Timestamp(row)) && !system.IsDeleted(row))
+        current.live.Insert(first + row);
+    }
+    return Status::OK();
+  });
+}
+
+Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, const Names& key,
+                           const Era& era, CurrentRows& current) {
+  EntrySetBuilder builder(workspace);
+  ARROW_RETURN_NOT_OK(
+      current.space.Scan(workspace, fields, [&](int worker, const BatchPtr& batch, int64_t first) {
+        const SystemValues system(*batch);
+        const EncodedKeys keys(ColumnsNamed(*batch, key), batch->num_rows());
+        for (int64_t row = 0; row < batch->num_rows(); ++row) {
+          const int64_t timestamp = system.Timestamp(row);
+          if (!era.Holds(timestamp)) continue;
+          ARROW_RETURN_NOT_OK(
+              builder[worker].Add({.key = keys[row],
+                                   .version = static_cast<uint64_t>(timestamp - era.from),
+                                   .row = first + row,
+                                   .absent = system.IsDeleted(row)}));
+        }
+        return Status::OK();
+      }));
+  ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, builder.Finish());
+  return ForEachPartition(workspace, {.probed = entries.get()}, [&](const Partition& partition) {
+    ARROW_RETURN_NOT_OK(partition.Probe(*entries, [](const Entry& entry, KeyTable::Slot& newest) {
+      if (std::pair(entry.version, entry.row) >= std::pair(newest.version, newest.seen)) {
+        newest.version = entry.version;
+        newest.seen = entry.row;
+        newest.absent = entry.absent;
+      }
+      return Status::OK();
+    }));
+    for (const KeyTable::Slot& newest : partition.table().slots()) {
+      if (!newest.absent) current.live.Insert(newest.seen);
+    }
+    return Status::OK();
+  });
+}
+
+}  // namespace
+
+Result<BatchPtr> CurrentRows::KeepLive(const BatchPtr& batch, int64_t first_row) const {
+  return KeepRows(batch, [&](int64_t row) { return live.Contains(first_row + row); });
+}
+
+Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTable& history,
+                                    int64_t as_of_micros) {
+  ARROW_ASSIGN_OR_RAISE(const Era era, FindEra(workspace, history, as_of_micros));
+  ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(history.table, era.files));
+  const int64_t rows = space.rows();
+  CurrentRows current{std::move(space), RowSet(rows), era.until};
+  workspace.context.progress().Begin("Finding current rows", rows);
+  // One load on its own has each key once.
+  const bool one_load = era.from == era.until && era.from != kMinMicros;
+  const Names key = one_load ? Names() : history.settings.KeyAt(as_of_micros);
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, SystemAnd(history, key));
+  ARROW_RETURN_NOT_OK(key.empty() ? KeepAllButMarkers(workspace, fields, era, current)
+                                  : KeepNewestOfEachKey(workspace, fields, key, era, current));
+  return current;
+}
+
+}  // namespace lakefeed::history

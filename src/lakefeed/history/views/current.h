@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/history/index/row_set.h"
+#include "lakefeed/history/views/row_space.h"
+
+namespace lakefeed::history {
+
+/// The rows that were live at one time.
+struct CurrentRows {
+  RowSpace space;
+  RowSet live;
+  int64_t last_timestamp_micros = 0;  ///< Of the last load up to that time.
+
+  Result<BatchPtr> KeepLive(const BatchPtr& batch, int64_t first_row) const;
+};
+
+/// Drops what is older than the newest full load, takes the newest row of each key, and drops
+/// delete markers; all among the rows up to `as_of_micros`.
+Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTable& history,
+                                    int64_t as_of_micros = kMaxMicros);
+
+}  // namespace lakefeed::history

@@ -1,0 +1,33 @@
+#include "lakefeed/storage/storage.h"
+
+#include <arrow/buffer.h>
+
+#include "lakefeed/core/text.h"
+#include "lakefeed/storage/local.h"
+
+namespace lakefeed::storage {
+
+Result<std::string> Storage::Read(const std::string& path) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, Open(path));
+  ARROW_ASSIGN_OR_RAISE(const int64_t size, file->GetSize());
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, file->Read(size));
+  return bytes->ToString();
+}
+
+Result<StoragePtr> OpenStorage(std::string_view location) {
+  constexpr std::string_view kFileScheme = "file://";
+  if (location.empty() || Contains(location, '\0')) {
+    return Fail(ErrorKind::kUsage, "the target is not a path; give the table's folder");
+  }
+  if (location.starts_with("file:///")) {
+    const std::string_view path = location.substr(kFileScheme.size());
+    return OpenLocal(PercentDecode(path).value_or(std::string(path)));
+  }
+  if (const size_t end = location.find("://"); end != std::string_view::npos) {
+    return Fail(ErrorKind::kUsage, "a target cannot be a {}:// URL; give a folder on local disk",
+                location.substr(0, end));
+  }
+  return OpenLocal(std::string(location));
+}
+
+}  // namespace lakefeed::storage
