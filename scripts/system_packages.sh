@@ -7,6 +7,7 @@ case "${1:?usage: system_packages.sh build|test|lint|bench}" in
     packages=(g++ cmake ninja-build ccache python3-dev python3-venv libpq-dev libsqlite3-dev
       libsimdjson-dev nlohmann-json3-dev libxxhash-dev libfmt-dev libcli11-dev libgtest-dev) ;;
   test) packages=(postgresql pgbouncer) ;;
+  bench) packages=(time) ;;
   *) exit 0 ;;
 esac
 

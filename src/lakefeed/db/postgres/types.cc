@@ -112,6 +112,7 @@ std::string TextExpression(const std::string& column, const PgType& type) {
 Selection Select(const std::string& column, const PgType& type, const arrow::DataType& read_as) {
   const bool as_list = read_as.id() == arrow::Type::LIST;
   const arrow::DataType& scalar = as_list ? *read_as.field(0)->type() : read_as;
+  if (scalar.id() == arrow::Type::BINARY) return {column, Wire::kBytes, type.is_array};
   const bool direct = scalar.id() != arrow::Type::STRING || ArrivesAsText(type.wire);
   if (direct && as_list == type.is_array) return {column, type.wire, type.is_array};
   if (as_list) return {column + "::text[]", Wire::kText, true};

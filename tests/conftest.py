@@ -1,0 +1,69 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.databases import Postgres, Sqlite  # noqa: E402
+from support.feed import Feed  # noqa: E402
+from support.postgres import Server  # noqa: E402
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for variable in [name for name in os.environ if name.startswith("PG")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as started:
+        yield started.create().start()
+
+
+@pytest.fixture
+def own_server():
+    """A server that a test may stop, restore or replicate."""
+    with Server() as started:
+        yield started.create().start()
+
+
+@pytest.fixture
+def pg(server):
+    database = Postgres(server)
+    yield database
+    database.close()
+    admin = Postgres(server, "postgres")
+    admin.run(f"DROP DATABASE {database.name} WITH (FORCE)")
+    admin.close()
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    database = Sqlite(tmp_path / "shop.db")
+    yield database
+    database.close()
+
+
+@pytest.fixture(params=["pg", "sqlite"])
+def db(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "lake" / "t"
+
+
+@pytest.fixture
+def feed(db, target):
+    """Table `t` of each kind of database."""
+    return Feed(db, target)
+
+
+@pytest.fixture
+def pg_feed(pg, target):
+    return Feed(pg, target)
+
+
+@pytest.fixture
+def sqlite_feed(sqlite, target):
+    return Feed(sqlite, target)

@@ -1,0 +1,249 @@
+"""read, verify, history, info, doctor and demo, and how they look on a terminal."""
+
+import csv
+import io
+import json
+import os
+import pty
+import re
+from contextlib import suppress
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support import judge
+from support.feed import Feed, finish, result_of, run, start
+from support.tables import many_rows, one_change_of_each_kind, three_rows
+
+
+@pytest.fixture
+def loaded(sqlite_feed):
+    three_rows(sqlite_feed.db)
+    sqlite_feed.first = sqlite_feed.load()["timestamp"]
+    one_change_of_each_kind(sqlite_feed.db)
+    sqlite_feed.second = sqlite_feed.load()["timestamp"]
+    return sqlite_feed
+
+
+def read(target, *flags):
+    done = run("read", target, "--json", *flags)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def values(target, *flags):
+    return sorted(row["v"] for row in read(target, *flags))
+
+
+def on_terminal(*arguments):
+    ours, theirs = pty.openpty()
+    process = start(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    screen = b""
+    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        while chunk := terminal.read(4096):
+            screen += chunk
+    assert process.wait() == 0, screen
+    return screen.decode()
+
+
+def test_read_shows_the_history_the_present_and_the_past(loaded):
+    assert len(read(loaded.target)) == 6
+    assert read(loaded.target, "--current", "--limit", "1") == [{"id": 3, "v": "c", "n": 3}]
+    assert values(loaded.target, "--current") == ["c", "d", "x"]
+    assert values(loaded.target, "--as-of", loaded.first) == ["a", "b", "c"]
+    assert values(loaded.target, "--as-of", loaded.second) == ["c", "d", "x"]
+    assert values(loaded.target, "--as-of", "2000-01-01 12:00+02:00") == []
+    assert values(loaded.target, "--current", "--version", "0") == ["a", "b", "c"]
+    assert list(read(loaded.target, "--current", "--columns", "V,__timestamp")[0]) == [
+        "v",
+        "__timestamp",
+    ]
+
+
+def test_validity_gives_each_version_its_period(loaded):
+    first, second = (read(loaded.target)[i]["__timestamp"] for i in [0, -1])
+    periods = {
+        r["v"]: (r["__valid_from"], r["__valid_to"]) for r in read(loaded.target, "--validity")
+    }
+    assert periods == {
+        "a": (first, second),
+        "b": (first, second),
+        "c": (first, None),
+        "d": (second, None),
+        "x": (second, None),
+    }
+    assert values(loaded.target, "--validity", "--as-of", loaded.first) == ["a", "b", "c"]
+    assert values(loaded.target, "--validity", "--current", "--columns", "v") == ["c", "d", "x"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--as-of", "last tuesday"], "is not a time"),
+        (["--as-of", "2024-01-01", "--current"], "not both"),
+        (["--version", "9"], "the latest is 1"),
+        (["--columns", "w"], "the columns are id, v, n"),
+        (["-o", "missing/rows.csv"], "folder does not exist"),
+    ],
+)
+def test_read_refuses_what_it_cannot_do(loaded, flags, words):
+    done = run("read", loaded.target, *flags)
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_read_writes_files_that_other_programs_read_back(sqlite_feed, tmp_path):
+    texts = ['a,"b"\r\nc', "", None, " é "]
+    sqlite_feed.db.run("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    sqlite_feed.db.main.executemany("INSERT INTO t VALUES (?, ?)", enumerate(texts))
+    sqlite_feed.load()
+    for name in ["rows.csv", "rows.jsonl", "rows.parquet"]:
+        done = run("read", sqlite_feed.target, "--current", "-o", tmp_path / name, "--json")
+        assert result_of(done)["rows"] == 4
+    text = (tmp_path / "rows.csv").read_bytes().decode()
+    assert [row["v"] for row in csv.DictReader(io.StringIO(text, newline=""))] == [
+        t or "" for t in texts
+    ]
+    assert '1,""\n2,\n' in text
+    assert [json.loads(line)["v"] for line in (tmp_path / "rows.jsonl").open()] == texts
+    assert pq.read_table(tmp_path / "rows.parquet")["v"].to_pylist() == texts
+
+
+def test_verify_names_differences_and_repairs_them(feed):
+    three_rows(feed.db)
+    feed.load()
+    assert feed.verify()["ok"]
+    one_change_of_each_kind(feed.db)
+    before = judge.table_files(feed.target)
+    result = feed.verify(status=3)
+    assert (result["missing"], result["different"], result["extra"]) == (1, 1, 1)
+    assert sorted(result["examples"], key=lambda example: example["key"]) == [
+        {"kind": "different", "key": "id=1", "columns": ["v", "n"]},
+        {"kind": "extra", "key": "id=2", "columns": []},
+        {"kind": "missing", "key": "id=4", "columns": []},
+    ]
+    assert judge.table_files(feed.target) == before
+    assert "1 missing, 1 different, 1 extra" in run("verify", feed.url, "t", feed.target).stdout
+    assert feed.verify("--repair")["version"] == 1
+    assert not feed.verify("--repair")["repaired"]
+    feed.assert_exact()
+
+
+def test_verify_counts_copies_in_a_table_without_a_key(feed):
+    feed.db.run("CREATE TABLE t (v text)", "INSERT INTO t VALUES ('a'), ('a'), ('b')")
+    feed.load()
+    feed.db.run("DELETE FROM t", "INSERT INTO t VALUES ('a'), ('b'), ('b')")
+    result = feed.verify(status=3)
+    assert (result["missing"], result["extra"]) == (1, 1)
+    feed.verify("--repair")
+    feed.assert_exact()
+
+
+def test_verify_needs_a_table(sqlite_feed):
+    three_rows(sqlite_feed.db)
+    assert "load it first" in sqlite_feed.verify("--repair", status=2)["error"]
+
+
+def test_history_lists_the_loads(loaded):
+    lines = [line.split() for line in run("history", loaded.target).stdout.splitlines()]
+    assert lines[1:] == [
+        ["1", loaded.second, "incremental", "load", "1", "1", "1"],
+        ["0", loaded.first, "full", "load", "3", "0", "0"],
+    ]
+    [entry] = result_of(run("history", loaded.target, "--limit", "1", "--json"))
+    assert (entry["version"], entry["operationMetrics"]["numDeletedRows"]) == (1, "1")
+
+
+def test_info_describes_the_table(loaded):
+    info = result_of(run("--json", "info", loaded.target))
+    expected = {"version": 1, "rows": 6, "current_rows": 3, "files": 2, "key": ["id"]}
+    assert info | expected | {"source": "shop.t", "last_change": loaded.second} == info
+    assert re.search(r"current +3 rows", run("info", loaded.target).stdout)
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_the_duckdb_view_gives_the_current_rows(sqlite, tmp_path, key):
+    feed = Feed(sqlite, tmp_path / "it's")
+    sqlite.run(f'CREATE TABLE t ("select" int {key}, "a""b" text, __rank int)')
+    for change in [
+        "INSERT INTO t VALUES (1, 'a', 5), (2, 'b', 5), (3, 'c', 5)",
+        'DELETE FROM t WHERE "select" = 1',
+        'UPDATE t SET __rank = 6 WHERE "select" = 2',
+    ]:
+        feed.load()
+        sqlite.run(change)
+    feed.load()
+    views = result_of(run("info", feed.target, "--view-sql", "--json"))
+    assert views["spark"] in run("info", feed.target, "--view-sql").stdout
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        # DuckDB's delta extension is a download, so a macro stands in for its scan.
+        connection.register("stored", pa.Table.from_pylist(feed.history()))
+        connection.execute("CREATE MACRO delta_scan(path) AS TABLE FROM stored")
+        connection.execute(views["duckdb"])
+        rows = pa.table(connection.sql('FROM "it\'s_current"')).to_pylist()
+    assert judge.bag(rows) == judge.bag(sqlite.rows("SELECT * FROM t"))
+
+
+def test_doctor_says_how_a_table_would_be_loaded(db):
+    three_rows(db)
+    assert "can read 1 of 1" in run("doctor", db.url).stdout
+    table = result_of(run("doctor", db.url, "t", "--json"))["table"]
+    assert (table["key"], table["detect"]) == (
+        ["id"],
+        "version" if db.kind == "postgres" else "compare",
+    )
+    assert [column["type"] for column in table["columns"]][1] == "string"
+    assert re.search("detect +version", run("doctor", db.url, "t", "--delta-column", "n").stdout)
+
+
+def test_doctor_finds_a_missing_right(pg):
+    three_rows(pg)
+    for grants in [(), ("SELECT (id) ON t",)]:
+        done = run("doctor", pg.role(*grants)[1], "t")
+        assert done.returncode == 2
+        assert "grant this user SELECT" in done.stderr
+
+
+def test_demo_shows_an_insert_an_update_and_a_delete(tmp_path):
+    done = run("demo", env={"TMPDIR": str(tmp_path)})
+    assert "1 inserted, 1 updated, 1 deleted" in done.stdout
+    for row in [r"4 +tray +15.00", r"1 +kettle +34.90", r"3 +NULL +NULL +\S+ \S+ +true"]:
+        assert re.search(row, done.stdout)
+    assert list(tmp_path.iterdir()) == []
+    loads = result_of(run("demo", tmp_path, "--json"))["loads"]
+    assert [load["kind"] for load in loads] == ["full", "incremental", "none"]
+    assert len(judge.history(tmp_path / "lake" / "products")) == 6
+
+
+@pytest.mark.parametrize("command", ["load", "verify", "read", "info", "history", "doctor", "demo"])
+def test_help_has_examples(command):
+    done = run(command, "--help")
+    assert done.returncode == 0
+    assert f"Examples:\n  lakefeed {command}" in done.stdout
+    assert "--json" in done.stdout
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(pg, target):
+    many_rows(pg, 40_000)
+    pg.run("CREATE VIEW slow AS SELECT * FROM t WHERE id <> 30000 OR pg_sleep(0.7) IS NOT NULL")
+    assert finish(start("load", pg.url, "slow", target, "--key", "id")).stderr == ""
+    screen = on_terminal("load", pg.url, "slow", target)
+    assert re.search(r"\[#+-+\] \d+% .* rows/s .* left", screen)
+    assert re.search(
+        r"\x1b\[Kpublic.slow: no changes in 40,000 rows \(version 0, .* s\)\r\n$", screen
+    )
+
+
+@pytest.mark.parametrize("flags", [(), ("--format", "csv"), ("--json",)])
+def test_stored_text_cannot_drive_the_terminal(sqlite_feed, flags):
+    sqlite_feed.db.run(
+        "CREATE TABLE t (v text)", "INSERT INTO t VALUES (char(27) || '[2J' || char(155))"
+    )
+    sqlite_feed.load()
+    screen = on_terminal("read", sqlite_feed.target, "--current", *flags)
+    assert "[2J" in screen
+    assert "\x1b[2J" not in screen
+    assert "\x9b" not in screen
