@@ -53,7 +53,9 @@ def test_rows_can_be_read_again_and_outlive_their_table(sqlite, target):
     lakefeed.load(sqlite.path, target, query="SELECT * FROM t", key=("id",), types={"n": "short"})
     rows = lakefeed.Table(target).current()
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        assert connection.sql("SELECT sum(a.n) FROM rows a JOIN rows b USING (id)").fetchall() == [(6,)]
+        assert connection.sql("SELECT sum(a.n) FROM rows a JOIN rows b USING (id)").fetchall() == [
+            (6,)
+        ]
     assert rows.schema.field("n").type == pa.int16()
 
 
