@@ -42,7 +42,7 @@ def on_terminal(*arguments):
     process = start(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     screen = b""
-    with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             screen += chunk
     assert process.wait() == 0, screen

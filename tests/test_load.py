@@ -186,7 +186,7 @@ def test_max_deletes_stops_a_mass_delete(sqlite_feed, mode, tight, enough):
 def test_max_deletes_guards_a_table_without_a_key(feed):
     feed.db.run("CREATE TABLE t (v int)", "INSERT INTO t VALUES (1), (2)")
     feed.load()
-    feed.db.run("DELETE FROM t")
+    feed.db.run("UPDATE t SET v = NULL")
     assert "2 of 2 rows" in feed.refused(3, "--max-deletes", "50%")
 
 

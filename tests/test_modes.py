@@ -135,8 +135,27 @@ def test_append_inserts_counts_equal_rows_of_a_table_without_a_key(feed):
     shutil.rmtree(feed.target / "_lakefeed")
     feed.assert_exact(*flags)
     feed.db.run("ALTER TABLE t ADD extra int DEFAULT 7")
-    assert feed.load(*flags)["kind"] == "full"
+    assert "--accept-changes" in feed.refused(2, *flags)
+    assert feed.load(*flags, "--accept-changes")["kind"] == "full"
     feed.assert_exact()
+
+
+def test_append_inserts_without_a_key_keeps_purged_rows_through_harmless_drift(pg_feed):
+    flags = ("--mode", "append_inserts", "--delta-column", "at")
+    pg_feed.db.run("CREATE TABLE t (at int, v text)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    assert "do not leave it out" in pg_feed.refused(2, *flags, "--exclude", "at")
+    pg_feed.load(*flags)
+    pg_feed.db.run("DELETE FROM t WHERE at = 1", "ALTER TABLE t ADD z int, ALTER at TYPE bigint")
+    pg_feed.db.run("INSERT INTO t VALUES (3, 'c', 9)")
+    assert counts(pg_feed.load(*flags)) == (1, 0, 0)
+    assert pg_feed.column("z", order="at") == [None, None, 9]
+
+
+def test_a_key_that_is_stored_differently_leaves_one_live_row_in_a_cursor_mode(pg_feed):
+    pg_feed.db.run("CREATE TABLE t (id text PRIMARY KEY)", "INSERT INTO t VALUES ('a ')")
+    pg_feed.load("--mode", "simple_delta")
+    pg_feed.load("--mode", "simple_delta", "--trim", "--accept-changes")
+    assert pg_feed.column("id") == ["a"]
 
 
 def test_modes_that_lack_a_key_or_a_cursor_say_so(sqlite_feed):

@@ -313,3 +313,27 @@ def test_ctrl_c_stops_the_load_and_its_queries(pg_feed, stop):
     assert result_of(finish(load), 130)["error_kind"] == "cancelled"
     assert not pg_feed.target.exists()
     wait_until(lambda: not db.loader_sessions())
+
+
+def test_a_filter_that_moves_a_key_to_a_row_with_the_same_version(pg_feed):
+    pg_feed.db.run(
+        "CREATE TABLE setting AS SELECT 1 AS active",
+        "CREATE TABLE t (id text, edition int, price int, PRIMARY KEY (id, edition))",
+        "INSERT INTO t VALUES ('a', 1, 10), ('a', 2, 20)",
+    )
+    pg_feed.load("--key", "id", "--where", "edition = (SELECT active FROM setting)")
+    pg_feed.db.run("UPDATE setting SET active = 2")
+    pg_feed.load()
+    assert pg_feed.column("price") == [20]
+
+
+def test_views_and_filters_mean_what_they_do_in_the_databases_zone(pg, target):
+    pg.run(
+        f"ALTER DATABASE {pg.name} SET TimeZone = 'Asia/Tokyo'",
+        "CREATE TABLE t AS SELECT 1 AS id, timestamptz '2024-01-02 03:00+09' AS at",
+        "CREATE VIEW days AS SELECT id, at::date::text AS day FROM t",
+    )
+    view = Feed(pg, target.with_name("view"), "days")
+    view.load()
+    assert view.column("day") == ["2024-01-02"]
+    assert Feed(pg, target).load("--where", "at >= '2024-01-02'")["inserted"] == 1

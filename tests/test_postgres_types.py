@@ -141,7 +141,7 @@ def test_random_decimals_keep_every_digit(pg_feed):
     for row in range(60):
         digits = [generator.randint(0, p) for p, _ in shapes]
         values = [
-            f"{generator.choice('+-')}{generator.randrange(10**d)}e{generator.randint(0, p - d) - s}"
+            f"{generator.randrange(1 - 10**d, 10**d)}e{generator.randint(0, p - d) - s}"
             for d, (p, s) in zip(digits, shapes, strict=True)
         ]
         pg_feed.db.run(f"INSERT INTO t VALUES ({row}, {', '.join(values)})")
@@ -218,7 +218,8 @@ def test_empty_null_and_null_holding_arrays_stay_distinct(pg_feed):
     pg_feed.load()
     assert pg_feed.column("x") == [[], [None], None, [1, 2]]
     pg_feed.db.run(
-        "UPDATE t SET x = CASE id WHEN 1 THEN '{NULL}' WHEN 3 THEN '{}' WHEN 4 THEN '{2,1}'::int[] END"
+        "UPDATE t SET x = CASE id WHEN 1 THEN '{NULL}' "
+        "WHEN 3 THEN '{}' WHEN 4 THEN '{2,1}'::int[] END"
     )
     assert counts(pg_feed.load()) == (0, 4, 0)
 
@@ -267,3 +268,22 @@ def test_other_encodings_are_converted(server, target):
     feed.load()
     assert feed.column("x") == ["é"]
     feed.db.close()
+
+
+def test_numeric_keys_that_become_text_keep_their_rows(pg_feed):
+    pg_feed.db.run(
+        "CREATE TABLE t (id numeric PRIMARY KEY)", "INSERT INTO t VALUES (10), (0), (1.5)"
+    )
+    pg_feed.load()
+    pg_feed.db.run("INSERT INTO t VALUES (1e30)")
+    assert counts(pg_feed.load("--type", "id=string", "--accept-changes")) == (1, 0, 0)
+
+
+def test_a_key_that_breaks_its_domains_new_constraint_is_still_fetched(pg_feed):
+    pg_feed.db.run(
+        "CREATE DOMAIN code AS text; CREATE TABLE t (id code PRIMARY KEY, n int)",
+        "INSERT INTO t VALUES ('x', 1); ALTER DOMAIN code ADD CHECK (length(value) > 2) NOT VALID",
+    )
+    pg_feed.load()
+    pg_feed.db.run("UPDATE t SET n = 2")
+    assert counts(pg_feed.load()) == (0, 1, 0)

@@ -44,7 +44,8 @@ class Story:
         key, other = (self.literal(self.random.choice(keys)) for _ in range(2))
         column = self.random.choice(sorted(self.columns))
         value = self.random.choice(VALUES[self.columns[column]])
-        insert = f"INSERT INTO t (k, tick, {column}) VALUES ({key}, {self.clock}, {value}) ON CONFLICT DO NOTHING"
+        row = f"({key}, {self.clock}, {value})"
+        insert = f"INSERT INTO t (k, tick, {column}) VALUES {row} ON CONFLICT DO NOTHING"
         statements = [
             insert,
             insert,
@@ -100,6 +101,7 @@ class Story:
             options["delta_column"] = "tick"
         if mode in CURSOR_MODES and self.db.kind == "sqlite":
             options["delta_column"] = "tick"
+        options["accept_changes"] = not self.key
         result = lakefeed.load(self.db.url, "t", self.target, **options)
         if mode in ["history", *CURSOR_MODES]:
             assert lakefeed.load(self.db.url, "t", self.target, **options).kind == "none"

@@ -109,6 +109,7 @@ def test_an_explicit_type_must_hold_the_history_too(pg_feed):
     pg_feed.load()
     flags = ("--type", "n=decimal(6,1)", "--accept-changes")
     assert "1.25 in its history at id=1" in pg_feed.refused(1, *flags)
+    pg_feed.refused(1, *flags, "--dry-run")
     assert pg_feed.load(*flags, "--on-misfit", "null")["misfits"] == 1
     assert [row["n"] for row in pg_feed.history()] == [None, Decimal("1.5")]
 

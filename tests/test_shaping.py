@@ -160,3 +160,27 @@ def test_a_new_key_starts_with_a_full_load_and_leaves_the_past_readable(feed):
     table = lakefeed.Table(feed.target)
     assert sorted(table.as_of(then).to_arrow()["id"].to_pylist()) == [1, 2, 3]
     assert table.validity().to_arrow()["__valid_to"].null_count == 1
+
+
+def test_an_excluded_column_that_is_renamed_and_replaced_stops_the_load(feed):
+    three_rows(feed.db)
+    feed.load("--exclude", "v")
+    feed.db.run("ALTER TABLE t RENAME v TO old_v", "ALTER TABLE t ADD v text")
+    assert "add old_v to --exclude" in feed.refused(2)
+    feed.load("--exclude", "v,old_v")
+    assert judge.types(feed.target).keys() == {"id", "n"}
+
+
+def test_a_chosen_column_that_is_renamed_stops_the_load(feed):
+    three_rows(feed.db)
+    feed.load("--columns", "id,v")
+    feed.db.run("ALTER TABLE t RENAME v TO w")
+    assert "--rename NEW=v" in feed.refused(2, "--columns", "id,v")
+    result = feed.load("--columns", "id,w", "--rename", "w=v", "--accept-changes")
+    assert counts(result) == (0, 0, 0)
+
+
+def test_a_query_with_a_repeated_name_or_a_password(pg_feed):
+    assert "alias" in pg_feed.refused(2, "--query", "SELECT 1 AS id, 2 AS id", "--exclude", "id")
+    pg_feed.load("--query", "SELECT length('host=h password=hunter2 user=u') AS n")
+    assert "hunter2" not in str(judge.commits(pg_feed.target))

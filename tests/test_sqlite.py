@@ -127,3 +127,34 @@ def test_a_utf16_database_reads_the_same(sqlite, target):
     feed = Feed(sqlite, target, url=f"sqlite:///{path}")
     feed.load()
     feed.assert_exact()
+
+
+def test_a_filter_that_lost_its_column_or_has_a_parameter_deletes_nothing(sqlite_feed):
+    three_rows(sqlite_feed.db)
+    sqlite_feed.load("--where", """"v" = 'a'""")
+    assert "parameter" in sqlite_feed.refused(2, "--where", "n > :last", "--accept-changes")
+    sqlite_feed.db.run("ALTER TABLE t DROP v")
+    assert "no such column: v" in sqlite_feed.refused(2)
+
+
+def test_an_old_view_with_double_quoted_strings_still_loads(sqlite, target):
+    sqlite.run('CREATE VIEW t AS SELECT "text" AS v')
+    assert Feed(sqlite, target).load()["inserted"] == 1
+
+
+def test_a_blob_among_integers_is_kept_as_the_error_suggests(sqlite_feed):
+    one_column(sqlite_feed, "INTEGER", ["1"])
+    sqlite_feed.load()
+    sqlite_feed.db.run("INSERT INTO t VALUES (2, x'ff')")
+    assert "--type x=binary --accept-changes" in sqlite_feed.refused(1)
+    assert counts(sqlite_feed.load("--type", "x=binary", "--accept-changes")) == (1, 0, 0)
+    assert sqlite_feed.column("x") == [b"1", b"\xff"]
+
+
+def test_a_primary_key_with_nulls_can_be_ignored(sqlite_feed):
+    sqlite_feed.db.run(
+        "CREATE TABLE t (id text PRIMARY KEY)", "INSERT INTO t VALUES (NULL), (NULL)"
+    )
+    assert "'' for none" in sqlite_feed.refused(1)
+    sqlite_feed.load("--key", "")
+    sqlite_feed.assert_exact()

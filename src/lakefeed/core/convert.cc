@@ -191,6 +191,7 @@ bool CanConvert(const arrow::DataType& from, const arrow::DataType& to) {
     return CanConvert(*ElementOf(from), *ElementOf(to));
   }
   if (from.id() == Type::STRING) return !arrow::is_nested(to.id());
+  if (to.id() == Type::BINARY) return !arrow::is_nested(from.id());
   if (from.id() == Type::BOOL) return arrow::is_signed_integer(to.id());
   if (IsNumber(from.id())) return IsNumber(to.id()) || to.id() == Type::BOOL;
   return IsTime(from.id()) && IsTime(to.id());

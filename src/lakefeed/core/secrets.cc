@@ -53,10 +53,15 @@ void RegisterSecret(std::string_view secret) {
   }
 }
 
-std::string MaskSecrets(std::string text) {
+std::string MaskPasswords(std::string text) {
   MaskUrlPasswords(text);
   MaskKeyword(text, "password=");
   MaskKeyword(text, "pwd=");
+  return text;
+}
+
+std::string MaskSecrets(std::string text) {
+  text = MaskPasswords(std::move(text));
   Registry& registry = TheRegistry();
   const std::scoped_lock lock(registry.mutex);
   for (const std::string& secret : registry.secrets) text = ReplaceAll(text, secret, kMask);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <cwctype>
 
+#include <arrow/result.h>
 #include <arrow/util/utf8.h>
 #include <fmt/format.h>
 

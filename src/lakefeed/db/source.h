@@ -32,8 +32,9 @@ struct Relation {
   std::string label;     ///< For messages.
   std::string kind;      ///< "table", "view", "query", ...
   std::vector<Column> columns;
-  Names key;                ///< The primary key, else a unique index on NOT NULL columns.
-  std::string row_version;  ///< The name of the value that changes with every update, if any.
+  Names key;                   ///< The primary key, else a unique index on NOT NULL columns.
+  bool key_spans_rows = true;  ///< False if the key binds only some of the rows.
+  std::string row_version;     ///< The name of the value that changes with every update, if any.
   int64_t estimated_rows = 0;
   /// Changes whenever rows may read differently although their versions stayed the same.
   std::string fingerprint;

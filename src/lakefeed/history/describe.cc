@@ -22,11 +22,11 @@ Json DescribeHistory(const HistoryTable& history) {
       {"last_change", has_rows ? Json(FormatInstant(index->facts.last_timestamp_micros)) : Json()}};
 }
 
-std::pair<std::string, std::string> Detection(const Plan& plan, Detect wanted) {
+std::pair<std::string, std::string> Detection(const Plan& plan) {
   if (plan.key.empty()) {
     return {"compare", "there is no key, so any change causes a full load; --key avoids that"};
   }
-  if (plan.version && wanted != Detect::kCompare) {
+  if (plan.version && plan.by_version) {
     return {"version", fmt::format("each load reads the key and {}, then only the changed rows",
                                    plan.version->name)};
   }
@@ -55,7 +55,7 @@ Result<Json> DescribePlan(const LoadOptions& options, db::Source& source, Contex
          {"stored_as", column.field->name()},
          {"type", delta::TypeName(*column.field->type())}});
   }
-  const auto [detect, reason] = Detection(plan, options.detect);
+  const auto [detect, reason] = Detection(plan);
   return Json{{"name", relation.label},
               {"kind", relation.kind},
               {"estimated_rows", relation.estimated_rows},

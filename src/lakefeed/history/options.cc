@@ -57,7 +57,7 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
       .source = in.Text("source").value_or(""),
       .selector = {in.Text("table").value_or(""), in.Text("query").value_or("")},
       .target = in.Text("target").value_or(""),
-      .key = in.List("key").value_or(Names()),
+      .key = in.List("key"),
       .mode = static_cast<Mode>(in.Choice("mode", kModeNames).value_or(0)),
       .detect = static_cast<Detect>(in.Choice("detect", kDetectNames).value_or(0)),
       .delta_column = in.Text("delta_column").value_or(""),

@@ -51,7 +51,7 @@ struct LoadOptions {
   std::string source;
   db::Selector selector;
   std::string target;
-  Names key;
+  std::optional<Names> key;  ///< An empty one loads the table without a key.
   Mode mode = Mode::kHistory;
   Detect detect = Detect::kAuto;
   std::string delta_column;

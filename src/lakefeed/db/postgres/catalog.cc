@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/core/secrets.h"
+
 namespace lakefeed::db::postgres {
 namespace {
 
-std::string KindName(char kind) {
+std::string_view KindName(char kind) {
   switch (kind) {
     case 'r':
       return "table";
@@ -82,6 +84,7 @@ class Describer {
       relation().fingerprint += fmt::format("\n{} {} {}", members.View(row, 0),
                                             members.View(row, 5), members.View(row, 6));
     }
+    relation().key_spans_rows = subject_.kind == 'p' || members.size() == 1;
     if (local) {
       relation().row_version = "xmin";
     } else {
@@ -92,8 +95,7 @@ class Describer {
 
   Status AddTableColumns() {
     ARROW_ASSIGN_OR_RAISE(const Rows columns, Query(R"(
-        SELECT attname, atttypid, atttypmod, pg_catalog.format_type(atttypid, atttypmod),
-               pg_catalog.format_type(atttypid, -1)
+        SELECT attname, atttypid, atttypmod, pg_catalog.format_type(atttypid, atttypmod)
         FROM pg_catalog.pg_attribute
         WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
                                                     {description_.oid}));
@@ -113,8 +115,7 @@ class Describer {
     }
     ARROW_ASSIGN_OR_RAISE(const Rows columns,
                           Query(R"(
-        SELECT name, type, modifier, pg_catalog.format_type(type, modifier),
-               pg_catalog.format_type(type, -1)
+        SELECT name, type, modifier, pg_catalog.format_type(type, modifier)
         FROM unnest($1::text[], $2::oid[], $3::int[]) WITH ORDINALITY AS c(name, type, modifier, n)
         ORDER BY n)",
                                 {ArrayText(names), ArrayText(oids), ArrayText(modifiers)}));
@@ -131,7 +132,6 @@ class Describer {
                                     type.is_unconstrained_numeric, type.is_character});
       relation().fingerprint += fmt::format("\n{} {}", columns.View(row, 0), columns.View(row, 3));
       description_.types.push_back(type);
-      description_.type_names.push_back(columns.Text(row, 4));
       type_oids_.push_back(columns.Text(row, 1));
     }
     return Status::OK();
@@ -205,7 +205,8 @@ Result<Description> DescribeSubject(Connection& connection, const Selector& sele
   relation.kind = KindName(subject.kind);
   relation.label = subject.name.empty() ? "the query" : subject.name;
   relation.identity =
-      snapshot.database + (subject.name.empty() ? ": " + selector.query : "." + subject.name);
+      snapshot.database +
+      (subject.name.empty() ? ": " + MaskPasswords(selector.query) : "." + subject.name);
   return description;
 }
 

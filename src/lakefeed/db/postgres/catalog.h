@@ -14,7 +14,6 @@ namespace lakefeed::db::postgres {
 struct Description {
   Relation relation;
   std::vector<PgType> types;  ///< One for each column.
-  Names type_names;           ///< Likewise, to cast text to.
   std::string oid;
   /// The table and all that inherit from it or partition it. Empty unless they are all local.
   Names member_oids;

@@ -49,7 +49,7 @@ Status ServerError(const PGresult* result) {
                      ? "hidden rows would be taken for deleted ones, so use a role with BYPASSRLS"
                      : "grant this user SELECT on the table and USAGE on its schema");
   }
-  const bool usage = state.starts_with("42") || state.starts_with("3") || state == "0A000" ||
+  const bool usage = state.starts_with("42") || state.starts_with('3') || state == "0A000" ||
                      state == "25006" || state == "22P02";
   return error(usage ? ErrorKind::kUsage : ErrorKind::kFailed, "");
 }

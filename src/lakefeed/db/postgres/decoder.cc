@@ -136,7 +136,7 @@ struct NumericParser {
   }
 };
 
-template <typename Builder, typename Parser, typename Appended = typename Parser::Value>
+template <typename Builder, typename Parser, typename Appended = Parser::Value>
 class ScalarDecoder final : public Decoder {
  public:
   explicit ScalarDecoder(arrow::ArrayBuilder& builder, Parser parser = {})
@@ -210,7 +210,7 @@ class RowVersionDecoder final : public Decoder {
     const int64_t last = snapshot_.next - 1;
     const uint32_t age = static_cast<uint32_t>(last) - LoadBigEndian<uint32_t>(cell.begin());
     const int64_t xid = last - age;
-    const bool ambiguous = xid > UINT32_MAX && xid >= snapshot_.oldest_running;
+    const bool ambiguous = std::cmp_greater(xid, UINT32_MAX) && xid >= snapshot_.oldest_running;
     return ambiguous ? builder_.AppendNull() : builder_.Append(xid);
   }
 

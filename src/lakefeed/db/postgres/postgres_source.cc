@@ -63,6 +63,7 @@ class PostgresSource : public Source {
   }
 
   Result<RowStreams> Scan(const ScanRequest& request) override {
+    ARROW_RETURN_NOT_OK(PrintInUtcIfSafe(request.filter));
     const RowLayout layout = Layout(request);
     ARROW_ASSIGN_OR_RAISE(const std::string cursor, CursorCondition(request.cursor));
     const int streams = StreamsFor(request);
@@ -102,11 +103,14 @@ class PostgresSource : public Source {
       const bool by_text =
           (type.wire == Wire::kPrinted || (type.wire == Wire::kText && !type.is_character)) &&
           !Contains(relation().key, relation().columns[part.column].name);
+      // Not to a domain, whose constraint an old key may break.
+      ARROW_ASSIGN_OR_RAISE(const Rows base_type,
+                            Query(fmt::format("SELECT pg_catalog.format_type({}, -1)", type.oid)));
       aliases.push_back(fmt::format("k{}", index));
       arrays.push_back(fmt::format("${}::text[]", index + 1));
       columns.push_back(by_text ? TextExpression(Name(part.column), type) : Name(part.column));
-      wanted.push_back(fmt::format("wanted.k{}::{}", index,
-                                   by_text ? "text" : description_.type_names[part.column]));
+      wanted.push_back(
+          fmt::format("wanted.k{}::{}", index, by_text ? "text" : base_type.View(0, 0)));
       Names values;
       for (int64_t row = 0; row < keys->num_rows(); ++row) {
         values.push_back(ValueText(*keys->column(index), row));
@@ -142,6 +146,16 @@ class PostgresSource : public Source {
 
  private:
   Result<Rows> Query(const std::string& sql) { return connection_->Query(sql, {}, stop_); }
+
+  // Where times are stored as text, they should not depend on the role. But the zone also decides
+  // what a view, a query or a filter means, and those must mean what they do for their author.
+  Status PrintInUtcIfSafe(const std::string& filter) {
+    if (!filter.empty() || subject_.kind == 'v' || subject_.kind == 'q' ||
+        !shared_.settings.empty())
+      return Status::OK();
+    shared_.settings = "SET LOCAL TimeZone = 'UTC'";
+    return connection_->Execute(shared_.settings, stop_);
+  }
 
   std::string Name(int column) const {
     return column == kRowVersion ? "xmin" : Quote(relation().columns[column].name);

@@ -15,7 +15,7 @@ std::string BeginScript(const Connection& connection, std::string_view lock_time
       "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {}"
       "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;"
       "SET LOCAL lock_timeout = '{}'; SET LOCAL row_security = off; SET LOCAL jit = off;"
-      "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';"
+      "SET LOCAL DateStyle = 'ISO';"
       "SET LOCAL IntervalStyle = 'postgres'; SET LOCAL extra_float_digits = 3;"
       "SET LOCAL bytea_output = 'hex';",
       connection.server_version() >= kTransactionTimeoutSince ? "SET LOCAL transaction_timeout = 0;"
@@ -98,7 +98,8 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
                   ELSE pg_current_wal_insert_lsn() END - '0/0',
              current_setting('wal_block_size'), scale(0::money::numeric), {},
              concat_ws(' ', pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time(),
-                       pg_is_in_recovery(), current_setting('lc_monetary'), {}))",
+                       pg_is_in_recovery(), current_setting('lc_monetary'),
+                       current_setting('TimeZone'), {}))",
                       control ? "(pg_control_system()).system_identifier" : "'unknown'",
                       control ? "(pg_control_checkpoint()).timeline_id" : "0"),
           {}, stop));
@@ -151,7 +152,8 @@ Result<std::unique_ptr<Connection>> JoinSnapshot(const SharedSnapshot& snapshot,
   ARROW_ASSIGN_OR_RAISE(const Rows same, connection->Query("SELECT $1::regclass::oid = $2",
                                                            {snapshot.name, snapshot.oid}, stop));
   if (!same.Flag(0, 0)) return Fail(ErrorKind::kInterrupted, "{} was replaced", snapshot.name);
-  ARROW_RETURN_NOT_OK(connection->Execute("SET LOCAL lock_timeout = '2min'", stop));
+  ARROW_RETURN_NOT_OK(
+      connection->Execute("SET LOCAL lock_timeout = '2min';" + snapshot.settings, stop));
   ARROW_RETURN_NOT_OK(AllowRawText(*connection, stop));
   return connection;
 }

@@ -48,6 +48,7 @@ struct SharedSnapshot {
   std::string id;
   std::string name;
   std::string oid;
+  std::string settings;  ///< SET LOCAL statements.
 };
 
 /// Gives up at once if the table cannot be locked, since a session that waits for the first

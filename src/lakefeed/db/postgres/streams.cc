@@ -56,7 +56,7 @@ struct SliceQueue {
   Names statements;
   SharedSnapshot snapshot;
   std::atomic<size_t> next = 0;
-  Cancellation drained{};
+  Cancellation drained;
 
   const std::string* Take() {
     const size_t index = next++;
@@ -159,7 +159,9 @@ class SingleRowStream : public RowStream {
 
 Result<RowStreams> CopyStreams(Connection& leader, const RowLayout& layout, Names slices, int count,
                                const SharedSnapshot& snapshot) {
-  const auto queue = std::make_shared<SliceQueue>(std::move(slices), snapshot);
+  const auto queue = std::make_shared<SliceQueue>();
+  queue->statements = std::move(slices);
+  queue->snapshot = snapshot;
   RowStreams streams;
   for (int i = 0; i < count; ++i) {
     ARROW_ASSIGN_OR_RAISE(RowDecoder decoder, RowDecoder::Make(layout));

@@ -89,6 +89,12 @@ Result<TypeResolver::Definition> TypeResolver::Define(uint32_t oid) {
 }
 
 Result<PgType> TypeResolver::Resolve(uint32_t oid, int32_t modifier) {
+  ARROW_ASSIGN_OR_RAISE(PgType type, Classify(oid, modifier));
+  if (type.oid == 0) type.oid = oid;
+  return type;
+}
+
+Result<PgType> TypeResolver::Classify(uint32_t oid, int32_t modifier) {
   if (auto type = BuiltIn(oid, modifier, money_scale_)) return *type;
   ARROW_ASSIGN_OR_RAISE(const Definition definition, Define(oid));
   if (definition.domain_base != 0) {

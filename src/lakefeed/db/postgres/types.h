@@ -36,6 +36,7 @@ struct PgType {
   TypePtr scalar = arrow::utf8();
   bool is_character = false;
   bool is_unconstrained_numeric = false;
+  uint32_t oid = 0;
 
   TypePtr Natural() const { return is_array ? ListOf(scalar) : scalar; }
 };
@@ -57,6 +58,7 @@ class TypeResolver {
   };
 
   Result<Definition> Define(uint32_t oid);
+  Result<PgType> Classify(uint32_t oid, int32_t modifier);
 
   Connection& connection_;
   int money_scale_;

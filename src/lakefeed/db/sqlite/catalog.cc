@@ -78,7 +78,11 @@ Result<Description> DescribeSubject(const Database& database, const std::string&
   Relation& relation = description.relation;
   relation.identity =
       database_name + (selector.table.empty() ? ": " + selector.query : "." + relation.label);
-  const auto shape = database.Prepare("SELECT * FROM " + description.from);
+  const std::string all = "SELECT * FROM " + description.from;
+  // An old view may rely on them, and the user cannot change it for us.
+  if (relation.kind == "view" && !database.Prepare(all).ok())
+    database.AllowDoubleQuotedStrings(true);
+  const auto shape = database.Prepare(all);
   ARROW_RETURN_NOT_OK(About(relation.label, shape.status()));
   for (int i = 0; i < sqlite3_column_count(shape->get()); ++i) {
     const char* declaration = sqlite3_column_decltype(shape->get(), i);

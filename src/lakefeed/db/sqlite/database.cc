@@ -42,19 +42,19 @@ std::string_view ColumnBytes(sqlite3_stmt* statement, int column, const void* by
 
 }  // namespace
 
-Result<bool> Statement::Step() {
+Result<bool> Statement::Step() const {
   const int code = sqlite3_step(get());
   if (code == SQLITE_ROW || code == SQLITE_DONE) return code == SQLITE_ROW;
   return LastError(sqlite3_db_handle(get()));
 }
 
 // A null pointer would bind NULL, so an empty value needs an address too.
-void Statement::BindText(int parameter, std::string_view text) {
+void Statement::BindText(int parameter, std::string_view text) const {
   sqlite3_bind_text64(get(), parameter, text.empty() ? "" : text.begin(), text.size(),
                       SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
-void Statement::BindBlob(int parameter, std::string_view bytes) {
+void Statement::BindBlob(int parameter, std::string_view bytes) const {
   sqlite3_bind_blob64(get(), parameter, bytes.empty() ? "" : bytes.begin(), bytes.size(),
                       SQLITE_TRANSIENT);
 }
@@ -74,10 +74,15 @@ Result<Database> Database::Open(const std::string& path, Access access, const Ca
   const int code = sqlite3_open_v2(path.c_str(), &raw, mode | SQLITE_OPEN_NOMUTEX, nullptr);
   Database database(raw);
   if (code != SQLITE_OK) return About(path, LastError(raw));
+  database.AllowDoubleQuotedStrings(false);
   void* argument = const_cast<Cancellation*>(&stop);
   sqlite3_busy_handler(raw, WaitForLock, argument);
   sqlite3_progress_handler(raw, kInstructionsPerCheck, ShouldStop, argument);
   return database;
+}
+
+void Database::AllowDoubleQuotedStrings(bool allow) const {
+  sqlite3_db_config(database_.get(), SQLITE_DBCONFIG_DQS_DML, allow ? 1 : 0, nullptr);
 }
 
 Result<Statement> Database::Prepare(const std::string& sql) const {

@@ -19,11 +19,11 @@ class Statement {
   sqlite3_stmt* get() const { return statement_.get(); }
 
   /// False when there are no more rows.
-  Result<bool> Step();
+  Result<bool> Step() const;
 
   /// Parameters count from 1.
-  void BindText(int parameter, std::string_view text);
-  void BindBlob(int parameter, std::string_view bytes);
+  void BindText(int parameter, std::string_view text) const;
+  void BindBlob(int parameter, std::string_view bytes) const;
 
   /// Empty for NULL. Valid until the next step.
   std::string_view Text(int column) const;
@@ -43,6 +43,9 @@ class Database {
 
   /// Refuses more than one statement.
   Result<Statement> Prepare(const std::string& sql) const;
+
+  /// Off at first: SQLite would take the quoted name of a dropped column for a string.
+  void AllowDoubleQuotedStrings(bool allow) const;
 
   /// Every row as text, with `parameters` bound as text.
   Result<std::vector<Names>> Query(const std::string& sql, const Names& parameters = {}) const;

@@ -221,7 +221,15 @@ class SqliteSource : public Source {
     return description_.qualifier + "." + Quote(relation().columns[column].name);
   }
 
+  /// The first condition is the user's.
   Result<Statement> Select(const std::string& list, const Names& conditions) const {
+    ARROW_ASSIGN_OR_RAISE(const Statement users,
+                          database_.Prepare(fmt::format("SELECT 1 FROM {}{}", description_.from,
+                                                        Where({conditions[0]}))));
+    if (sqlite3_bind_parameter_count(users.get()) > 0) {
+      return Fail(ErrorKind::kUsage,
+                  "the SQL has a parameter, which would be NULL; write its value instead");
+    }
     return database_.Prepare(
         fmt::format("SELECT {} FROM {}{}", list, description_.from, Where(conditions)));
   }

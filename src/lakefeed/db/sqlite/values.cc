@@ -107,8 +107,8 @@ TypePtr DeclaredDecimal(const std::string& declared) {
 std::vector<TypePtr> CandidateTypes(std::string_view declared) {
   const std::string name = Lower(declared);
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-  const TypePtr integer = arrow::int64();
-  const TypePtr real = arrow::float64();
+  const TypePtr& integer = arrow::int64();
+  const TypePtr& real = arrow::float64();
   std::vector<TypePtr> types;
   if (has("int")) {
     types = {integer, real};

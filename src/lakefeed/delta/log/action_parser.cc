@@ -64,26 +64,29 @@ DeletionVector ParseDeletionVector(dom::element body, Fields& fields) {
   return vector;
 }
 
+void SetField(DataFile& file, std::string_view name, dom::element value, Fields& fields) {
+  if (name == "path") file.path = fields.Text(value);
+  if (name == "partitionValues") file.partition_values = fields.Pairs(value);
+  if (name == "size") file.size = fields.Get<int64_t>(value);
+  if (name == "modificationTime" || name == "deletionTimestamp") {
+    file.time_ms = fields.Get<int64_t>(value);
+  }
+  if (name == "dataChange") file.data_change = fields.Get<bool>(value);
+  if (name == "stats") file.stats = fields.Text(value);
+  if (name == "tags") file.tags = fields.Pairs(value);
+  if (name == "deletionVector") file.deletion_vector = ParseDeletionVector(value, fields);
+  if (name == "baseRowId") file.base_row_id = fields.Get<int64_t>(value);
+  if (name == "defaultRowCommitVersion") {
+    file.default_row_commit_version = fields.Get<int64_t>(value);
+  }
+  if (name == "clusteringProvider") file.clustering_provider = fields.Text(value);
+}
+
 Status AddFileAction(std::string_view action, dom::element body, std::vector<DataFile>& files) {
   DataFile& file = files.emplace_back();
   Fields fields;
   fields.ForEach(body, [&](std::string_view name, dom::element value) {
-    if (value.is_null()) return;
-    if (name == "path") file.path = fields.Text(value);
-    if (name == "partitionValues") file.partition_values = fields.Pairs(value);
-    if (name == "size") file.size = fields.Get<int64_t>(value);
-    if (name == "modificationTime" || name == "deletionTimestamp") {
-      file.time_ms = fields.Get<int64_t>(value);
-    }
-    if (name == "dataChange") file.data_change = fields.Get<bool>(value);
-    if (name == "stats") file.stats = fields.Text(value);
-    if (name == "tags") file.tags = fields.Pairs(value);
-    if (name == "deletionVector") file.deletion_vector = ParseDeletionVector(value, fields);
-    if (name == "baseRowId") file.base_row_id = fields.Get<int64_t>(value);
-    if (name == "defaultRowCommitVersion") {
-      file.default_row_commit_version = fields.Get<int64_t>(value);
-    }
-    if (name == "clusteringProvider") file.clustering_provider = fields.Text(value);
+    if (!value.is_null()) SetField(file, name, value, fields);
   });
   return fields.ok() && !file.path.empty() ? Status::OK() : Incomplete(action);
 }

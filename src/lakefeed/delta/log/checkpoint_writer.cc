@@ -19,10 +19,10 @@ constexpr int64_t kDefaultTombstoneRetentionMs = int64_t{7} * 86'400'000;
 
 // "Checkpoint Schema" in the protocol.
 SchemaPtr CheckpointSchema() {
-  const TypePtr text = arrow::utf8();
-  const TypePtr int32 = arrow::int32();
-  const TypePtr int64 = arrow::int64();
-  const TypePtr flag = arrow::boolean();
+  const TypePtr& text = arrow::utf8();
+  const TypePtr& int32 = arrow::int32();
+  const TypePtr& int64 = arrow::int64();
+  const TypePtr& flag = arrow::boolean();
   const TypePtr map = arrow::map(text, text);
   const TypePtr list = ListOf(text);
   const auto record = [](const char* name, const arrow::FieldVector& fields) {

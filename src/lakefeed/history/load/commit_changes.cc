@@ -36,6 +36,7 @@ class Committer {
     const bool commits = writes_rows() || !transaction_.empty() || !plan_.continues_history;
     if (commits) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
     if (commits && writes_rows()) result_.timestamp_micros = timestamp_micros_;
+    ARROW_RETURN_NOT_OK(RewriteIfRetyped());
     if (options_.dry_run) return result_;
 
     delta::Table table = session_.table;
@@ -65,10 +66,10 @@ class Committer {
       full_ = changes_.any() && !changes_.spool;
     }
     if (full_) {
-      ARROW_ASSIGN_OR_RAISE(
-          changes_, CopyAllRows(session_, index_, [&](int worker, const BatchPtr& rows) {
-            return options_.dry_run ? Status::OK() : writer_.WriteFullLoadRows(worker, rows);
-          }));
+      ARROW_ASSIGN_OR_RAISE(changes_,
+                            CopyAllRows(session_, index_, [&](int worker, const BatchPtr& rows) {
+                              return writer_.WriteFullLoadRows(worker, rows);
+                            }));
     }
     facts_ = index_.facts;
     facts_.fingerprint = plan_.fingerprint;
@@ -94,17 +95,18 @@ class Committer {
   void Summarise() {
     const Tally& tally = changes_.differences.tally;
     const int64_t live_before = index_.facts.live_rows;
-    const bool by_key = !plan_.key.empty() && plan_.continues_history && !plan_.key_changed;
+    const bool comparable = plan_.continues_history && !plan_.key_changed;
+    const bool by_key = comparable && !plan_.key.empty();
     result_ = {.source = label_,
                .method = std::string(changes_.method),
                .inserted = full_ ? changes_.rows_read : tally.inserted,
                .updated = full_ ? 0 : tally.updated,
-               .deleted = by_key ? tally.deleted : 0,
+               .deleted = comparable ? tally.deleted
+                                     : std::max<int64_t>(0, live_before - changes_.rows_read),
                .misfits = changes_.misfits,
                .rounded = changes_.rounded,
                .schema_changes = plan_.schema_changes,
                .dry_run = options_.dry_run};
-    if (full_ && !by_key) result_.deleted = std::max<int64_t>(0, live_before - changes_.rows_read);
     result_.rows = full_ ? changes_.rows_read : live_before + result_.inserted - result_.deleted;
     if (session_.history) result_.version = session_.table.version();
     needs_empty_marker_ = full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
@@ -135,15 +137,18 @@ class Committer {
         WithSettings(session_.table.snapshot().metadata.configuration, settings));
   }
 
+  Status RewriteIfRetyped() {
+    if (!plan_.retyped) return Status::OK();
+    Shaper shaper(plan_, Shaper::Input::kStoredRows);
+    ARROW_RETURN_NOT_OK(About(label_, writer_.RewriteHistory(shaper)));
+    result_.misfits += shaper.misfits();
+    result_.rounded += shaper.rounded();
+    return Status::OK();
+  }
+
   Status StageRows() {
     if (!plan_.continues_history) {
       for (const delta::DataFile& file : session_.table.snapshot().files) transaction_.Remove(file);
-    }
-    if (plan_.retyped) {
-      Shaper shaper(plan_, Shaper::Input::kStoredRows);
-      ARROW_RETURN_NOT_OK(About(label_, writer_.RewriteHistory(shaper)));
-      result_.misfits += shaper.misfits();
-      result_.rounded += shaper.rounded();
     }
     if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
     ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));

@@ -20,9 +20,11 @@ class RowCollector {
  public:
   enum class Keep : uint8_t { kRows, kEntriesOnly };
 
-  RowCollector(const Session& session, Shaper::Input input, Keep keep, KnownRows known = {})
+  /// `columns_of` may stand in for the session's plan, to read fewer columns.
+  RowCollector(const Session& session, Shaper::Input input, Keep keep, KnownRows known = {},
+               const Plan* columns_of = nullptr)
       : session_(session),
-        shaper_(session.plan, input),
+        shaper_(columns_of != nullptr ? *columns_of : session.plan, input),
         entries_(session.workspace),
         known_(std::move(known)) {
     if (keep == Keep::kRows) {
@@ -163,9 +165,7 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
 }
 
 Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
-  const Plan& plan = session.plan;
-  if (plan.version && !plan.key.empty() && session.options.detect != Detect::kCompare &&
-      TrustsVersions(session, index)) {
+  if (session.plan.by_version && TrustsVersions(session, index)) {
     ARROW_ASSIGN_OR_RAISE(std::optional<Changes> changes, CompareVersions(session, index));
     if (changes) return std::move(*changes);
   }
@@ -189,6 +189,36 @@ Result<Changes> DetectByCursor(const Session& session, const KeyIndex& index,
   return rows.Compare("cursor", index.Sets(), {.unread = Unread::kKept});
 }
 
+/// Whether the `found` new rows are all that is new in the columns that the last load had too.
+Result<bool> NewInOldColumns(const Session& session, const KeyIndex& index, int64_t found) {
+  Plan before = session.plan;
+  for (ColumnPlan& column : before.columns) {
+    if (column.added) column.source.reset();
+  }
+  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly, {},
+                    &before);
+  ARROW_RETURN_NOT_OK(rows.Scan());
+  ARROW_ASSIGN_OR_RAISE(const Changes changes,
+                        rows.Compare("compare", index.Sets(), {.unread = Unread::kKept}));
+  return changes.differences.tally.inserted == found;
+}
+
+// Without a key, a row that is stored differently from now on would be taken for a new one.
+Result<Changes> DetectAfterReshaping(const Session& session, const KeyIndex& index) {
+  if (!session.plan.respelled) {
+    ARROW_ASSIGN_OR_RAISE(Changes changes, CompareAllRows(session, index, Unread::kKept));
+    ARROW_ASSIGN_OR_RAISE(const bool safe,
+                          NewInOldColumns(session, index, changes.differences.tally.inserted));
+    if (safe) return changes;
+  }
+  if (session.options.accept_changes) return DetectExactly(session, index);
+  return Fail(
+      ErrorKind::kUsage,
+      "rows that are already stored now read differently, and there is no key to match them "
+      "by; add --accept-changes for a full load, after which rows that the source has purged "
+      "are no longer current");
+}
+
 }  // namespace
 
 bool Changes::any() const {
@@ -202,8 +232,12 @@ bool TrustsVersions(const Session& session, const KeyIndex& index) {
 
 Result<Changes> DetectChanges(const Session& session, const KeyIndex& index) {
   const Plan& plan = session.plan;
-  // Without a key, a row that is stored differently from now on would be taken for a new one.
-  if (!plan.cursor || (plan.key.empty() && plan.reshaped)) return DetectExactly(session, index);
+  // A key's old spelling needs a marker, in every mode.
+  if (!plan.cursor || plan.key_respelled) return DetectExactly(session, index);
+  if (plan.key.empty() &&
+      (plan.respelled || std::ranges::any_of(plan.columns, &ColumnPlan::added))) {
+    return DetectAfterReshaping(session, index);
+  }
   ARROW_ASSIGN_OR_RAISE(Changes changes, DetectByCursor(session, index, *plan.cursor));
   if (session.options.mode != Mode::kSimpleDeltaCheck) return changes;
   ARROW_ASSIGN_OR_RAISE(const int64_t rows, session.source->Count(plan.settings.shape.filter));

@@ -30,6 +30,7 @@ HistoryWriter::HistoryWriter(const Session& session, delta::Transaction& transac
 
 Status HistoryWriter::Write(int worker, const arrow::RecordBatch& rows, bool is_deleted,
                             bool is_full_load) {
+  if (session_.options.dry_run) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(
       const BatchPtr stamped,
       Stamped(rows, {timestamp_micros_, is_deleted, is_full_load}, session_.plan.table_schema));
@@ -90,6 +91,7 @@ Status HistoryWriter::RewriteHistory(Shaper& shaper) {
       space.Scan(session_.workspace, table.schema(),
                  [&](int worker, const BatchPtr& batch, int64_t) -> Status {
                    ARROW_ASSIGN_OR_RAISE(const ShapedRows rows, shaper.Shape({batch}));
+                   if (session_.options.dry_run) return Status::OK();
                    arrow::ArrayVector columns = rows.batch->columns();
                    for (const auto& field : SystemFields())
                      columns.push_back(batch->GetColumnByName(field->name()));

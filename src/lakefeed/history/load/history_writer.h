@@ -9,7 +9,7 @@
 
 namespace lakefeed::history {
 
-/// Writes the data files of one load into its transaction.
+/// Writes the data files of one load into its transaction; none in a dry run.
 class HistoryWriter {
  public:
   HistoryWriter(const Session& session, delta::Transaction& transaction, int64_t timestamp_micros);

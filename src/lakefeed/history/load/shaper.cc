@@ -10,7 +10,9 @@
 namespace lakefeed::history {
 namespace {
 
-Result<ArrayPtr> Trimmed(const arrow::StringArray& text) {
+/// Each value cut down to the part of it that `keep` gives.
+Result<ArrayPtr> Shortened(const arrow::Array& values, std::string_view (*keep)(std::string_view)) {
+  const auto& text = As<arrow::StringArray>(values);
   arrow::StringBuilder out;
   ARROW_RETURN_NOT_OK(out.Reserve(text.length()));
   ARROW_RETURN_NOT_OK(out.ReserveData(text.total_values_length()));
@@ -18,10 +20,18 @@ Result<ArrayPtr> Trimmed(const arrow::StringArray& text) {
     if (text.IsNull(row)) {
       out.UnsafeAppendNull();
     } else {
-      out.UnsafeAppend(Strip(text.GetView(row), " "));
+      out.UnsafeAppend(keep(text.GetView(row)));
     }
   }
   return out.Finish();
+}
+
+std::string_view WithoutSpaces(std::string_view text) { return Strip(text, " "); }
+
+std::string_view WithoutTrailingZeros(std::string_view number) {
+  if (!Contains(number, '.')) return number;
+  const size_t last = number.find_last_not_of('0');
+  return number.substr(0, number[last] == '.' ? last : last + 1);
 }
 
 }  // namespace
@@ -47,9 +57,10 @@ Shaper::Shaper(const Plan& plan, Input input)
   }
   if (input == Input::kStoredRows) return;
   for (Output& output : outputs_) {
-    if (!output.plan->source) continue;
+    const std::optional<db::ScanColumn>& source = output.plan->source;
+    if (!source) continue;
     output.input = static_cast<int>(scan_columns_.size());
-    scan_columns_.push_back(*output.plan->source);
+    scan_columns_.push_back(*source);
   }
   if (plan.version && !key_.empty()) {
     version_input_ = static_cast<int>(scan_columns_.size());
@@ -68,13 +79,16 @@ Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input
     if (misfit.column == position) unfit.push_back({output, misfit.row, misfit.what});
   }
   if (column->trim && position >= 0) {
-    ARROW_ASSIGN_OR_RAISE(values, Trimmed(As<arrow::StringArray>(*values)));
+    ARROW_ASSIGN_OR_RAISE(values, Shortened(*values, WithoutSpaces));
   }
   ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(values, column->field->type()));
   for (const int64_t row : converted.misfit_rows) {
     unfit.push_back({output, row, "the value " + ValueExcerpt(*values, row)});
   }
   rounded_ += converted.rounded;
+  if (input_ == Input::kStoredRows && column->drop_trailing_zeros) {
+    return Shortened(*converted.values, WithoutTrailingZeros);
+  }
   return converted.values;
 }
 
@@ -104,10 +118,11 @@ Status Shaper::RefuseNullKeys(const arrow::RecordBatch& keys) const {
     if (values->null_count() == 0) continue;
     int64_t row = 0;
     while (values->IsValid(row)) ++row;
-    return Fail(ErrorKind::kData,
-                "the key column '{}' is NULL in the row with {}; give another --key, or leave such "
-                "rows out with --where",
-                outputs_[key_[i]].plan->source_name, DescribeKey(keys, row));
+    return Fail(
+        ErrorKind::kData,
+        "the key column '{}' is NULL in the row with {}; give another --key ('' for none), or "
+        "leave such rows out with --where",
+        outputs_[key_[i]].plan->source_name, DescribeKey(keys, row));
   }
   return Status::OK();
 }

@@ -40,8 +40,9 @@ class ColumnPlanner {
     ARROW_RETURN_NOT_OK(FindAddedAndDropped());
     ARROW_RETURN_NOT_OK(InferTypes());
     if (stored_ != nullptr) {
-      for (const FieldPtr& field : stored_->data_schema->fields())
-        plans_.columns.push_back({field});
+      for (const FieldPtr& field : stored_->data_schema->fields()) {
+        plans_.columns.push_back({.field = field, .respelled = !WasDropped(field->name())});
+      }
     }
     for (const Selected& selected : selected_) {
       ARROW_ASSIGN_OR_RAISE(ColumnPlan plan, PlanColumn(selected));
@@ -74,6 +75,10 @@ class ColumnPlanner {
     std::map<std::string, std::string> taken;
     for (int i = 0; i < std::ssize(columns); ++i) {
       const db::Column& column = columns[i];
+      if (std::ranges::count(columns, column.name, &db::Column::name) > 1) {
+        return Fail(ErrorKind::kUsage,
+                    "two columns are named '{}'; give one of them an alias with AS", column.name);
+      }
       if (!IsSelected(shape_, column.name)) continue;
       const std::string name = TargetName(shape_, column.name);
       const auto [other, is_new] = taken.emplace(FoldCase(name), column.name);
@@ -113,24 +118,59 @@ class ColumnPlanner {
       const bool gone = std::ranges::find(columns, name, &db::Column::name) == columns.end();
       if (gone && !Contains(plans_.dropped, name)) plans_.dropped.push_back(name);
     }
-    const Names& dropped_before = stored_->settings.dropped_columns;
     Names dropped = plans_.dropped;
-    std::erase_if(dropped, [&](const std::string& name) { return Contains(dropped_before, name); });
-    Names added;
+    std::erase_if(dropped, [&](const std::string& name) { return WasDropped(name); });
+    std::vector<const Selected*> added;
     for (const Selected& selected : selected_) {
-      if (selected.stored && !Contains(dropped_before, selected.stored->name())) continue;
-      added.push_back(selected.column->name);
+      if (!IsAdded(selected)) continue;
+      added.push_back(&selected);
       NoteChange(fmt::format("column '{}' was added", selected.name));
     }
     for (const std::string& name : dropped)
       NoteChange(fmt::format("column '{}' was dropped", name));
-    if (added.empty() || dropped.empty() || options_.accept_changes || options_.fail_on_drift) {
-      return Status::OK();
+    if (options_.accept_changes || options_.fail_on_drift) return Status::OK();
+    return RefusePossibleRename(added, dropped);
+  }
+
+  bool WasDropped(const std::string& name) const {
+    return Contains(stored_->settings.dropped_columns, name);
+  }
+
+  bool IsAdded(const Selected& selected) const {
+    return !selected.stored || WasDropped(selected.stored->name());
+  }
+
+  Status RefusePossibleRename(const std::vector<const Selected*>& added,
+                              const Names& dropped) const {
+    const db::Relation& relation = source_.relation();
+    if (added.empty()) {
+      if (dropped.empty() || shape_.columns.empty() || relation.columns.size() == selected_.size())
+        return Status::OK();
+      return Fail(
+          ErrorKind::kUsage,
+          "'{0}' is gone; if it was renamed, put the new name in --columns and add --rename "
+          "NEW={0}, and in any case add --accept-changes",
+          dropped.front());
     }
-    return Fail(ErrorKind::kUsage,
-                "'{}' is gone and '{}' is new, which may be a rename; if so, add --rename {}={} to "
-                "keep its history in one column, and if not, add --accept-changes",
-                Join(dropped, "', '"), Join(added, "', '"), added.front(), dropped.front());
+    const std::string& name = added.front()->column->name;
+    for (const std::string& excluded : stored_->settings.shape.exclude) {
+      // A table's new columns come last, so one that is before an excluded column is an old one.
+      const auto found = std::ranges::find(relation.columns, excluded, &db::Column::name);
+      const bool overtaken = found != relation.columns.end() && relation.kind.ends_with("table") &&
+                             found - relation.columns.begin() > added.front()->index;
+      if (!overtaken && !Contains(dropped, excluded)) continue;
+      return Fail(
+          ErrorKind::kUsage,
+          "'{0}' is new, and may be a rename of the excluded column '{1}'; if so, add {0} to "
+          "--exclude, and if not, add --accept-changes",
+          name, excluded);
+    }
+    if (dropped.empty()) return Status::OK();
+    return Fail(
+        ErrorKind::kUsage,
+        "'{0}' is gone and '{1}' is new, which may be a rename; if so, add --rename {1}={0} to "
+        "keep its history in one column, and if not, add --accept-changes",
+        dropped.front(), name);
   }
 
   // A type that was chosen from the data stays, and a later value that does not fit is refused.
@@ -202,9 +242,19 @@ class ColumnPlanner {
       metadata[kInferredFor] = column.source_type;
       if (!type->Equals(*selected.natural)) metadata[kInferredType] = TypeName(*selected.natural);
     }
-    return ColumnPlan{delta::WithFieldMetadata(field, metadata),
-                      db::ScanColumn{selected.index, read_as}, column.name,
-                      shape_.trim && column.is_character && IsText(*read_as)};
+    ColumnPlan plan{.field = delta::WithFieldMetadata(field, metadata),
+                    .source = db::ScanColumn{selected.index, read_as},
+                    .source_name = column.name,
+                    .added = IsAdded(selected)};
+    const bool trimmable = column.is_character && IsText(*read_as);
+    plan.trim = trimmable && shape_.trim;
+    if (plan.added) return plan;
+    const arrow::DataType& before = *selected.stored->type();
+    plan.respelled = !HoldsEveryValue(*type, before) ||
+                     (trimmable && shape_.trim != stored_->settings.shape.trim);
+    plan.drop_trailing_zeros = IsText(*type) && before.id() == arrow::Type::DECIMAL128 &&
+                               delta::FieldMetadata(*selected.stored).contains(kInferredFor);
+    return plan;
   }
 
   /// The type that a stored column has after this load.
@@ -222,10 +272,11 @@ class ColumnPlanner {
     const bool allowed = HoldsEveryValue(*wanted, *stored) || relabelled ||
                          (asked_for && (is_key ? IsText(*wanted) : CanConvert(*stored, *wanted)));
     if (!allowed) {
-      return Fail(ErrorKind::kData,
-                  "{}, which cannot hold the stored values; add --type {}=string --accept-changes "
-                  "to keep both as text, or --mode overwrite to discard the history",
-                  change, selected.column->name);
+      return Fail(
+          ErrorKind::kData,
+          "{}, which a load does not follow by itself; add --type {}=string --accept-changes "
+          "to keep old and new values as text, or --mode overwrite to discard the history",
+          change, selected.column->name);
     }
     plans_.changes.push_back(change);
     plans_.retyped = true;

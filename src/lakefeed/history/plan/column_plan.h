@@ -16,6 +16,10 @@ struct ColumnPlan {
   std::optional<db::ScanColumn> source;  ///< Empty for a dropped column, which is NULL from now on.
   std::string source_name;
   bool trim = false;
+  bool added = false;      ///< The last load did not have it.
+  bool respelled = false;  ///< An unchanged value may be stored differently than by the last load.
+  /// Its stored decimals become text, and their scale was our choice and not the source's.
+  bool drop_trailing_zeros = false;
 };
 
 struct ColumnPlans {

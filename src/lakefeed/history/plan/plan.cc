@@ -45,7 +45,7 @@ Result<std::vector<int>> RecordedKey(const Names& names, const Plan& plan) {
 
 Result<std::vector<int>> ChooseKey(const LoadOptions& options, const Plan& plan,
                                    const db::Relation& relation, const HistoryTable* stored) {
-  if (!options.key.empty()) return KeyOfSourceColumns(options.key, plan, relation);
+  if (options.key) return KeyOfSourceColumns(*options.key, plan, relation);
   if (stored != nullptr && (plan.continues_history || !stored->settings.key.empty())) {
     auto recorded = RecordedKey(stored->settings.key, plan);
     if (recorded.ok() || plan.continues_history) return recorded;
@@ -94,6 +94,13 @@ Result<TrackedColumn> ChooseCursor(Mode mode, const Plan& plan) {
   if (mode != Mode::kAppendInserts && plan.key.empty()) {
     return Fail(ErrorKind::kUsage, "--mode {} needs a key; add --key", ModeName(mode));
   }
+  if (plan.version && plan.key.empty() && plan.version->column.column != db::kRowVersion &&
+      !IsSelected(plan.settings.shape, plan.version->name)) {
+    return Fail(
+        ErrorKind::kUsage,
+        "without a key, only '{}' tells a new row from an equal old one; do not leave it out",
+        plan.version->name);
+  }
   if (plan.version) return *plan.version;
   if (mode == Mode::kAppendInserts && plan.key.size() == 1) {
     const ColumnPlan& key = plan.columns[plan.key[0]];
@@ -102,6 +109,23 @@ Result<TrackedColumn> ChooseCursor(Mode mode, const Plan& plan) {
   }
   return Fail(ErrorKind::kUsage, "--mode {} needs a column that grows; add --delta-column",
               ModeName(mode));
+}
+
+// Rows of one transaction share a row version. A filter can move a key from one of them to
+// another without any write, unless no two rows can have that key.
+bool VersionsTellRowsApart(const Plan& plan, const db::Relation& relation) {
+  if (!plan.version || plan.key.empty()) return false;
+  if (plan.version->column.column != db::kRowVersion || plan.settings.shape.filter.empty())
+    return true;
+  const auto stored_as_is = [&](const std::string& name) {
+    return std::ranges::any_of(plan.key, [&](int position) {
+      const ColumnPlan& column = plan.columns[position];
+      return column.source_name == name && !column.trim &&
+             !plan.settings.shape.types.contains(name);
+    });
+  };
+  return relation.key_spans_rows && !relation.key.empty() &&
+         std::ranges::all_of(relation.key, stored_as_is);
 }
 
 std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
@@ -128,11 +152,7 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
   plan.settings.dropped_columns = std::move(columns.dropped);
   plan.schema_changes = std::move(columns.changes);
   plan.retyped = columns.retyped;
-  if (plan.continues_history) {
-    plan.settings.former_keys = stored->settings.former_keys;
-    plan.reshaped =
-        !plan.schema_changes.empty() || plan.settings.shape.trim != stored->settings.shape.trim;
-  }
+  if (plan.continues_history) plan.settings.former_keys = stored->settings.former_keys;
 
   arrow::FieldVector fields;
   for (const ColumnPlan& column : plan.columns) fields.push_back(column.field);
@@ -149,6 +169,10 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
     return Fail(ErrorKind::kUsage, "--detect version needs {}",
                 plan.version ? "a key; add --key" : "a row version; add --delta-column");
   }
+  plan.by_version = options.detect != Detect::kCompare && VersionsTellRowsApart(plan, relation);
+  plan.respelled = std::ranges::any_of(plan.columns, &ColumnPlan::respelled);
+  plan.key_respelled =
+      std::ranges::any_of(plan.key, [&](int i) { return plan.columns[i].respelled; });
   if (UsesCursor(options.mode)) {
     ARROW_ASSIGN_OR_RAISE(plan.cursor, ChooseCursor(options.mode, plan));
   }

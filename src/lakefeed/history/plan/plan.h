@@ -24,6 +24,7 @@ struct Plan {
   SchemaPtr table_schema;
 
   std::optional<TrackedColumn> version;
+  bool by_version = false;  ///< An unchanged version proves that a key's row is unchanged.
   std::optional<TrackedColumn> cursor;  ///< In the cursor modes.
   /// Versions and watermarks that were read under another fingerprint mean nothing.
   std::string fingerprint;
@@ -32,7 +33,10 @@ struct Plan {
   bool continues_history = false;  ///< The table exists, and its rows are kept.
   bool key_changed = false;
   bool retyped = false;
-  bool reshaped = false;  ///< An unchanged source row may now be stored differently.
+  /// For a reason other than an added column, an unchanged source row may now be stored
+  /// differently.
+  bool respelled = false;
+  bool key_respelled = false;  ///< The same, for its key.
 };
 
 /// `stored` is null if there is no table yet. The source is asked only for column types.
