@@ -14,7 +14,7 @@ demo: build
 test: build .venv/.test
 	cmake --build build --target lakefeed_tests fault_injection
 	build/tests/lakefeed_tests --gtest_brief=1
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: build .venv/.lint
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
@@ -31,6 +31,7 @@ format: .venv/.lint
 
 bench: build .venv/.test .venv/.bench
 	$(BIN)/python bench/full_load.py
+	$(BIN)/python bench/delta_engine.py
 
 clean:
 	rm -rf build .venv

@@ -5,13 +5,16 @@ if(SKBUILD)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
     OUTPUT_VARIABLE pyarrow_dir COMMAND_ERROR_IS_FATAL ANY)
-  file(GLOB arrow_libraries "${pyarrow_dir}/libparquet.so.*" "${pyarrow_dir}/libarrow.so.*")
+  file(GLOB arrow_libraries "${pyarrow_dir}/libparquet.so.*" "${pyarrow_dir}/libarrow.so.*"
+                            "${pyarrow_dir}/libarrow_compute.so.*")
   target_include_directories(lakefeed_arrow SYSTEM INTERFACE "${pyarrow_dir}/include")
   target_link_libraries(lakefeed_arrow INTERFACE ${arrow_libraries})
 else()
   find_package(Arrow REQUIRED)
+  find_package(ArrowCompute REQUIRED)
   find_package(Parquet REQUIRED)
-  target_link_libraries(lakefeed_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared)
+  target_link_libraries(lakefeed_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared
+                                                 ArrowCompute::arrow_compute_shared)
 endif()
 
 function(lakefeed_missing debian_package)
@@ -29,6 +32,7 @@ find_package(Threads REQUIRED)
 lakefeed_require(CLI11 libcli11-dev)
 lakefeed_require(fmt libfmt-dev)
 lakefeed_require(nlohmann_json nlohmann-json3-dev)
+lakefeed_require(OpenSSL libssl-dev)
 lakefeed_require(PostgreSQL libpq-dev)
 lakefeed_require(simdjson libsimdjson-dev)
 lakefeed_require(SQLite3 libsqlite3-dev)
@@ -37,3 +41,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h)
 if(NOT XXHASH_INCLUDE_DIR)
   lakefeed_missing(libxxhash-dev)
 endif()
+
+# The wheel's libparquet exports private copies of OpenSSL and simdjson. The system's libraries must
+# be found first, or libpq's encryption would run half in one copy and half in the other.
+target_link_options(lakefeed_arrow INTERFACE
+  "LINKER:--push-state,--no-as-needed,${OPENSSL_SSL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},$<TARGET_LINKER_FILE:simdjson::simdjson>,--pop-state")

@@ -48,17 +48,18 @@ def cache_key(source: str, flags: list[str], tool: str) -> str:
     return hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
 
 
-def findings(source: str, command: str, tool: str) -> str:
+def passes(source: str, command: str, tool: str) -> bool:
     flags = portable_flags(command)
     passed = CACHE / cache_key(source, flags, tool)
     if passed.exists():
-        return ""
+        return True
     arguments = [str(TIDY), "--quiet", source, "--", *flags[1:]]
     done = subprocess.run(arguments, capture_output=True, text=True, cwd=ROOT)
     if done.returncode != 0:
-        return done.stdout or done.stderr or f"{source}: clang-tidy failed\n"
+        print(done.stdout or done.stderr, flush=True)
+        return False
     passed.touch()
-    return ""
+    return True
 
 
 def main() -> None:
@@ -67,9 +68,8 @@ def main() -> None:
     entries = json.loads((ROOT / "build" / "compile_commands.json").read_text())
     ours = [e for e in entries if any(Path(e["file"]).is_relative_to(folder) for folder in OURS)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        reports = list(pool.map(lambda e: findings(e["file"], e["command"], tool), ours))
-    failed = sum(map(bool, reports))
-    print(f"{''.join(reports)}clang-tidy: {len(ours)} files, {failed} with findings")
+        failed = list(pool.map(lambda e: passes(e["file"], e["command"], tool), ours)).count(False)
+    print(f"clang-tidy: {len(ours)} files, {failed} with findings")
     sys.exit(1 if failed or not ours else 0)
 
 

@@ -218,7 +218,27 @@ def test_demo_shows_an_insert_an_update_and_a_delete(tmp_path):
     assert len(judge.history(tmp_path / "lake" / "products")) == 6
 
 
-@pytest.mark.parametrize("command", ["load", "verify", "read", "info", "history", "doctor", "demo"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "load",
+        "verify",
+        "read",
+        "info",
+        "history",
+        "doctor",
+        "demo",
+        "write",
+        "merge",
+        "update",
+        "delete",
+        "alter",
+        "optimize",
+        "vacuum",
+        "checkpoint",
+        "restore",
+    ],
+)
 def test_help_has_examples(command):
     done = run(command, "--help")
     assert done.returncode == 0

@@ -12,6 +12,12 @@ from support.tables import many_rows, three_rows
 GATE = 4711
 
 
+@pytest.fixture
+def parallel(pg):
+    if pg.main.info.server_version < 140000:
+        pytest.skip("parallel reads need PostgreSQL 14")
+
+
 def close_gate(db):
     """A filter that holds each slice at its first row, and the connection that can release them."""
     db.run(
@@ -45,7 +51,7 @@ def test_a_transaction_left_open_across_a_load_is_not_lost(pg_feed, mode, savepo
     pg_feed.assert_exact("--mode", mode)
 
 
-def test_parallel_slices_share_one_snapshot(pg_feed):
+def test_parallel_slices_share_one_snapshot(pg_feed, parallel):
     db = pg_feed.db
     many_rows(db, 5000)
     expected = db.rows("SELECT * FROM t")
@@ -221,7 +227,7 @@ def test_partitions_come_and_go_with_rights_on_the_parent_alone(pg, target):
     feed.assert_exact()
 
 
-def test_a_partition_attached_in_mid_load_is_loaded_whole_or_not_at_all(pg_feed):
+def test_a_partition_attached_in_mid_load_is_loaded_whole_or_not_at_all(pg_feed, parallel):
     db = pg_feed.db
     partitioned(db)
     db.run(
@@ -264,7 +270,7 @@ def test_the_source_cannot_be_written_through_a_query(pg_feed):
 
 
 @pytest.mark.parametrize("victim", [0, 1])
-def test_a_connection_that_dies_in_mid_read_restarts_the_load(pg_feed, victim):
+def test_a_connection_that_dies_in_mid_read_restarts_the_load(pg_feed, parallel, victim):
     db = pg_feed.db
     many_rows(db, 5000)
     flags, keeper = close_gate(db)
@@ -303,7 +309,7 @@ def test_the_roles_timeouts_are_lifted(pg, target):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_stops_the_load_and_its_queries(pg_feed, stop):
+def test_ctrl_c_stops_the_load_and_its_queries(pg_feed, parallel, stop):
     db = pg_feed.db
     many_rows(db, 5000)
     flags, _keeper = close_gate(db)

@@ -1,6 +1,8 @@
 """Restores, wraparound, replicas and poolers, each on servers of its own."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -50,6 +52,27 @@ def test_a_restored_disk_that_reuses_xmin_is_reconciled(feed):
         server.stop()
     assert versions[0] == versions[1]
     assert [row["v"] for row in feed.history() if row["id"] == 1] == ["lost", "kept"]
+
+
+def test_an_encrypted_connection_with_a_checked_certificate(feed):
+    server = feed.db.server
+    three_rows(feed.db)
+    certificate = server.data / "server.crt"
+    request = ["req", "-x509", "-nodes", "-subj", "/CN=127.0.0.1", "-newkey", "rsa:2048"]
+    files = ["-keyout", server.data / "server.key", "-out", certificate]
+    subprocess.run(
+        ["openssl", *request, *files], check=True, capture_output=True, cwd=server.data, **RUN_AS
+    )
+    server.stop()
+    server.settings["ssl"] = "on"
+    server.start()
+    feed.url += f"?sslmode=verify-full&sslrootcert={certificate}"
+    assert feed.load()["inserted"] == 3
+    # In a new process, the engine is the first to load OpenSSL.
+    program = (
+        "import lakefeed, sys, ssl, hashlib; assert lakefeed.verify(sys.argv[1], 't', sys.argv[2])"
+    )
+    subprocess.run([sys.executable, "-c", program, feed.url, feed.target], check=True)
 
 
 def set_next_xid(db, xid):

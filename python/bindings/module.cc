@@ -5,10 +5,12 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
 #include "call.h"
 #include "lakefeed/core/version.h"
+#include "lakefeed/delta/perform.h"
 #include "lakefeed/history/describe.h"
 #include "lakefeed/history/load.h"
 #include "lakefeed/history/read.h"
@@ -57,22 +59,63 @@ std::string Verify(const std::string& arguments, bool repair) {
       ToJson(Call([&](Context& context) { return history::Verify(options, repair, context); })));
 }
 
+/// Null for None. Otherwise `capsule` is what `__arrow_c_stream__` returned.
+ReaderPtr ImportStream(const nb::handle capsule) {
+  if (capsule.is_none()) return nullptr;
+  auto* stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nb::python_error();
+  return Unwrap(arrow::ImportRecordBatchReader(stream));
+}
+
+std::string Write(const std::string& arguments, const nb::handle stream) {
+  const ReaderPtr data = ImportStream(stream);
+  return DumpJson(Call(
+      [&](Context& context) { return delta::PerformWrite(ParseJson(arguments), data, context); }));
+}
+
+std::pair<delta::Table, std::string> Perform(delta::Table table, const std::string& operation,
+                                             const std::string& arguments,
+                                             const nb::handle stream) {
+  const ReaderPtr data = ImportStream(stream);
+  const Json result = Call([&](Context& context) {
+    return delta::Perform(operation, table, ParseJson(arguments), data, context);
+  });
+  return {std::move(table), DumpJson(result)};
+}
+
+history::RowSource Read(const delta::Table& table, const std::string& arguments,
+                        const nb::bytes& arrow_filter) {
+  auto options = Unwrap(history::ParseReadOptions(ParseJson(arguments)));
+  options.arrow_filter.assign(arrow_filter.c_str(), arrow_filter.size());
+  return Call([&](Context& context) { return history::Read(table, options, context); });
+}
+
 void BindTable(nb::module_& module) {
   using delta::Table;
   nb::class_<history::RowSource>(module, "Rows")
       .def("schema", [](const history::RowSource& rows) { return SchemaCapsule(rows.schema); })
       .def("stream", StreamCapsule);
   nb::class_<Table>(module, "Table")
-      .def_static(
-          "open",
-          [](const std::string& target, std::optional<int64_t> version) {
-            return Call([&](Context&) { return Table::Open(target, version); });
-          },
-          nb::arg("target"), nb::arg("version").none())
+      .def_static("open",
+                  [](const std::string& arguments) {
+                    return Call([&](Context&) { return delta::OpenTable(ParseJson(arguments)); });
+                  })
       .def("version", &Table::version)
+      .def("latest",
+           [](const Table& table) {
+             return Call([&](Context&) -> Result<Table> {
+               ARROW_ASSIGN_OR_RAISE(const Table latest, table.Latest());
+               return latest.snapshot().exists() ? latest : Table::Open(table.location());
+             });
+           })
       .def("info",
            [](const Table& table) {
              return DumpJson(Call([&](Context&) { return history::DescribeTable(table); }));
+           })
+      .def("files",
+           [](const Table& table, const std::string& where) {
+             return DumpJson(Call([&](Context&) { return history::DescribeFiles(table, where); }));
            })
       .def(
           "history",
@@ -80,10 +123,9 @@ void BindTable(nb::module_& module) {
             return DumpJson(Call([&](Context&) { return table.History(limit); }));
           },
           nb::arg("limit").none())
-      .def("read", [](const Table& table, const std::string& arguments) {
-        const auto options = Unwrap(history::ParseReadOptions(ParseJson(arguments)));
-        return Call([&](Context& context) { return history::Read(table, options, context); });
-      });
+      .def("read", Read)
+      .def("perform", Perform, nb::arg("operation"), nb::arg("arguments"),
+           nb::arg("stream").none());
 }
 
 }  // namespace
@@ -93,5 +135,6 @@ NB_MODULE(_engine, module) {
   module.attr("version") = std::string(lakefeed::kVersion);
   module.def("load", lakefeed::python::Load);
   module.def("verify", lakefeed::python::Verify);
+  module.def("write", lakefeed::python::Write);
   lakefeed::python::BindTable(module);
 }

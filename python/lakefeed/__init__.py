@@ -7,13 +7,16 @@ from lakefeed import _engine
 from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
 from lakefeed.loading import Discrepancy, LoadResult, VerifyResult, load, verify
 from lakefeed.rows import Rows
-from lakefeed.table import Table
+from lakefeed.table import DataFile, Table
+from lakefeed.writing import Clause, VacuumResult, WriteResult, write
 
 __version__: str = _engine.version
 
 __all__ = [
     "CheckError",
+    "Clause",
     "DataError",
+    "DataFile",
     "Discrepancy",
     "Error",
     "LoadResult",
@@ -21,7 +24,10 @@ __all__ = [
     "Rows",
     "Table",
     "UsageError",
+    "VacuumResult",
     "VerifyResult",
+    "WriteResult",
     "load",
     "verify",
+    "write",
 ]

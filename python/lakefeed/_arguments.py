@@ -4,6 +4,9 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from datetime import date
+from typing import Any
+
+import pyarrow as pa
 
 from lakefeed.errors import UsageError
 
@@ -29,3 +32,22 @@ def encode(arguments: Mapping[str, object]) -> str:
     except (TypeError, ValueError):
         raise UsageError("an argument holds NaN, text that is not Unicode, or an odd key") from None
     return text
+
+
+def refuse_storage_options(storage_options: Mapping[str, str] | None) -> None:
+    if storage_options:
+        raise UsageError("a table on local disk takes no storage_options")
+
+
+def arrow_stream(data: Any) -> object:
+    """The capsule of `data`'s Arrow stream."""
+    if isinstance(data, pa.Schema):
+        data = data.empty_table()
+    elif type(data).__module__.startswith("pandas"):
+        # An index is data only if it has a name; otherwise it just numbers the rows.
+        data = pa.Table.from_pandas(data, preserve_index=any(data.index.names))
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise UsageError(
+            f"the data is a {type(data).__name__}; give an Arrow table or stream, or a data frame"
+        )
+    return data.__arrow_c_stream__()

@@ -10,7 +10,13 @@ from lakefeed import _engine
 from lakefeed._arguments import PathLike, encode
 
 Mode = Literal[
-    "history", "force_full", "append_inserts", "simple_delta", "simple_delta_check", "overwrite"
+    "history",
+    "force_full",
+    "append_inserts",
+    "simple_delta",
+    "simple_delta_check",
+    "overwrite",
+    "mirror",
 ]
 
 

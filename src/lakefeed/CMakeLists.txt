@@ -1,7 +1,8 @@
 # A layer may include only the layers it names here; scripts/check_layers.py holds it to that.
 lakefeed_layer(core)
+lakefeed_layer(expr lakefeed::core)
 lakefeed_layer(storage lakefeed::core)
-lakefeed_layer(delta lakefeed::storage simdjson::simdjson)
+lakefeed_layer(delta lakefeed::storage lakefeed::expr simdjson::simdjson)
 lakefeed_layer(db lakefeed::core PostgreSQL::PostgreSQL SQLite::SQLite3)
 lakefeed_layer(files lakefeed::core)
 lakefeed_layer(history lakefeed::delta lakefeed::db)

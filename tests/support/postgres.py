@@ -60,7 +60,12 @@ class Server:
         self.data = self.folder / "data"
         self.port = free_port()
         self.process = None
-        self.settings = {"fsync": "off", "shared_buffers": "32MB", "autovacuum": "off"} | settings
+        self.settings = {
+            "fsync": "off",
+            "shared_buffers": "32MB",
+            "autovacuum": "off",
+            "password_encryption": "scram-sha-256",
+        } | settings
 
     def __enter__(self):
         return self
@@ -77,7 +82,7 @@ class Server:
         secret = self.folder / "password"
         secret.write_text(PASSWORD)
         secret.chmod(0o644)
-        options = ["--auth=password", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        options = ["--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync"]
         self.tool("initdb", self.data, "--username=admin", f"--pwfile={secret}", *options)
         return self
 

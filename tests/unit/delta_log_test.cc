@@ -14,7 +14,8 @@ namespace {
 
 Table NewTable(const TempFolder& folder) {
   Transaction create(Must(Table::OpenOrEmpty(Must(storage::OpenStorage(folder.path())))), "create");
-  Must(create.SetMetadata(*arrow::schema({arrow::field("a", arrow::int64())}), {{"k", "v"}}));
+  Must(create.SetMetadata({.metadata = {.configuration = {{"k", "v"}}},
+                           .schema = arrow::schema({arrow::field("a", arrow::int64())})}));
   create.Add({.path = "first", .size = 1});
   Context context;
   return Must(create.Commit({"WRITE"}, context));
@@ -52,6 +53,7 @@ TEST(Transaction, StepsOverACompactionButNotOverNewRows) {
   EXPECT_EQ(FormatActions(after.snapshot().ToActions()),
             FormatActions(Must(Table::Open(folder.path())).snapshot().ToActions()));
   Transaction loser(base, "loser");
+  loser.NoteRead({});
   loser.Add({.path = "third"});
   EXPECT_EQ(KindOf(loser.Commit({"WRITE"}, context).status()), ErrorKind::kConflict);
 }
@@ -94,6 +96,15 @@ TEST(Listing, UsesOnlyWholeCheckpointsAndNamesAGap) {
                     name(3, ".json"), name(5, ".json"), "_last_checkpoint"});
   EXPECT_EQ(Must(SegmentFor(listing, 3)).commit_paths, (Names{CommitPath(2), CommitPath(3)}));
   EXPECT_NE(SegmentFor(listing, 5).status().message().find(CommitPath(4)), std::string::npos);
+}
+
+TEST(Listing, ACompactionFileStandsInForCommitsThatAreGone) {
+  const std::string compacted = fmt::format("{:020}.{:020}.compacted.json", 0, 1);
+  const LogListing listing =
+      ParseListing({compacted, fmt::format("{:020}.json", 1), fmt::format("{:020}.json", 2)});
+  EXPECT_EQ(Must(SegmentFor(listing, 2)).commit_paths,
+            (Names{"_delta_log/" + compacted, CommitPath(2)}));
+  EXPECT_FALSE(SegmentFor(listing, 0).ok());
 }
 
 TEST(Actions, DamageIsAnErrorWithItsLine) {

@@ -1,8 +1,8 @@
 #include <map>
 #include <random>
 
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/history/index/join.h"
-#include "lakefeed/history/index/key_codec.h"
 #include "lakefeed/history/index/known_rows.h"
 #include "lakefeed/history/index/reconcile.h"
 #include "lakefeed/history/index/row_hash.h"

@@ -32,10 +32,27 @@ void StopOnSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+Json Assignments(const Flag& flag, const Names& pairs) {
+  Json object = Json::object();
+  for (const std::string& pair : pairs) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos)
+      throw CLI::ValidationError(flag.spelling, "write it as " + flag.placeholder);
+    object[std::string(Strip(pair.substr(0, equals)))] =
+        Strip(std::string_view(pair).substr(equals + 1));
+  }
+  return object;
+}
+
 void Declare(CLI::App& app, const Flag& flag, Json& arguments) {
   const auto store = [&arguments, key = flag.key](const auto& value) { arguments[key] = value; };
   if (flag.kind == Flag::Kind::kSwitch) {
     app.add_flag_function(flag.spelling, [store](int64_t count) { store(count > 0); }, flag.help);
+  } else if (flag.kind == Flag::Kind::kAssignment) {
+    const auto assign = [store, flag](const Names& pairs) { store(Assignments(flag, pairs)); };
+    app.add_option_function<Names>(flag.spelling, assign, flag.help)
+        ->allow_extra_args(false)
+        ->option_text(flag.placeholder);
   } else if (flag.kind == Flag::Kind::kRepeated) {
     app.add_option_function<Names>(flag.spelling, store, flag.help)
         ->allow_extra_args(false)
@@ -68,9 +85,9 @@ int Dispatch(int argc, char** argv) {
   // Only for the widths of characters; nothing that is parsed or printed follows the locale.
   std::setlocale(LC_CTYPE, "C.UTF-8");
   StopOnSignals();
-  const std::vector<Command> commands = {DemoCommand(),  LoadCommand(), VerifyCommand(),
-                                         ReadCommand(),  InfoCommand(), HistoryCommand(),
-                                         DoctorCommand()};
+  std::vector<Command> commands = {DemoCommand(), LoadCommand(),    VerifyCommand(), ReadCommand(),
+                                   InfoCommand(), HistoryCommand(), DoctorCommand()};
+  for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",
                "lakefeed");

@@ -33,6 +33,27 @@ Flag Switch(const std::string& spelling, std::string help) {
   return {Flag::Kind::kSwitch, spelling, KeyOf(spelling), "", std::move(help)};
 }
 
+Flag Assignment(const std::string& spelling, std::string placeholder, std::string help) {
+  return {Flag::Kind::kAssignment, spelling, KeyOf(spelling), std::move(placeholder),
+          std::move(help)};
+}
+
+Flags operator+(Flags left, const Flags& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+Flag TargetArgument() { return Positional("TARGET", "The Delta table's folder"); }
+
+Flag MemoryFlag() {
+  return Value("--memory", "SIZE", "Memory for buffers and tables (default: 256MB)");
+}
+
+Flags VersionFlags() {
+  return {Value("--version", "N", "This version of the Delta table"),
+          Value("--timestamp", "TIME", "The version that was the latest then")};
+}
+
 Json Invocation::Take(const char* key) {
   Json value = Member(arguments, key);
   arguments.erase(key);

@@ -13,7 +13,7 @@
 namespace lakefeed::cli {
 
 struct Flag {
-  enum class Kind : uint8_t { kPositional, kValue, kRepeated, kSwitch };
+  enum class Kind : uint8_t { kPositional, kValue, kRepeated, kAssignment, kSwitch };
 
   Kind kind;
   std::string spelling;  ///< "--delta-column", "-o,--output", "--trim,!--no-trim" or "TARGET".
@@ -26,6 +26,17 @@ Flag Positional(std::string name, std::string help);
 Flag Value(const std::string& spelling, std::string placeholder, std::string help);
 Flag Repeated(std::string spelling, std::string key, std::string placeholder, std::string help);
 Flag Switch(const std::string& spelling, std::string help);
+
+/// May be repeated, and is split at its first equals sign only.
+Flag Assignment(const std::string& spelling, std::string placeholder, std::string help);
+
+using Flags = std::vector<Flag>;
+
+Flags operator+(Flags left, const Flags& right);
+
+Flag TargetArgument();
+Flag MemoryFlag();
+Flags VersionFlags();
 
 struct Invocation {
   Json arguments;  ///< Only those that were given.
@@ -53,6 +64,7 @@ Command ReadCommand();
 Command InfoCommand();
 Command HistoryCommand();
 Command DemoCommand();
+std::vector<Command> ChangeCommands();
 
 /// Writes to standard output.
 void Print(std::string_view text);

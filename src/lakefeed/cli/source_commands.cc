@@ -9,13 +9,6 @@
 namespace lakefeed::cli {
 namespace {
 
-using Flags = std::vector<Flag>;
-
-Flags operator+(Flags left, const Flags& right) {
-  left.insert(left.end(), right.begin(), right.end());
-  return left;
-}
-
 Flags SourceFlags() {
   return {
       Positional("SOURCE", "A URL, a connection string, or an environment variable that holds one"),
@@ -25,11 +18,11 @@ Flags SourceFlags() {
 
 Flags TargetFlags() {
   return {
-      Positional("TARGET", "The Delta table's folder"),
+      TargetArgument(),
       Switch("--accept-changes", "Let the source, key or recorded options differ from the table's"),
       Value("--max-deletes", "N|P%", "Stop if more rows than this would be deleted"),
       Value("--workers", "N", "Connections and threads (default: the cores, up to 4)"),
-      Value("--memory", "SIZE", "Memory for buffers and tables (default: 256MB)")};
+      MemoryFlag()};
 }
 
 Flags ShapeFlags() {
@@ -113,8 +106,8 @@ Result<int> RunDoctor(Invocation& call) {
 Command LoadCommand() {
   const Flags own = {
       Value("--mode", "MODE",
-            "history (default), force_full, append_inserts, simple_delta, simple_delta_check or "
-            "overwrite"),
+            "history (default), force_full, append_inserts, simple_delta, simple_delta_check, "
+            "overwrite or mirror"),
       Value("--detect", "HOW", "auto (default), version or compare"),
       Value("--schema-drift", "follow|fail", "What to do when the source's columns change"),
       Switch("--dry-run", "Find the changes, and write nothing")};

@@ -8,6 +8,7 @@
 #include "lakefeed/cli/reports.h"
 #include "lakefeed/core/arguments.h"
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/perform.h"
 #include "lakefeed/files/output.h"
 #include "lakefeed/history/describe.h"
 #include "lakefeed/history/read.h"
@@ -34,11 +35,9 @@ std::string TakeText(Invocation& call, const char* key) {
 
 Result<delta::Table> OpenTarget(Invocation& call) {
   ARROW_RETURN_NOT_OK(call.Require({"target"}));
-  const Json own = {{"version", call.Take("version")}};
-  Arguments arguments(own);
-  const auto version = arguments.Number<int64_t>("version");
-  ARROW_RETURN_NOT_OK(arguments.Finish());
-  return delta::Table::Open(TakeText(call, "target"), version);
+  return delta::OpenTable({{"target", call.Take("target")},
+                           {"version", call.Take("version")},
+                           {"timestamp", call.Take("timestamp")}});
 }
 
 Status PrintRows(arrow::RecordBatchReader& rows, std::string format_name,
@@ -87,7 +86,7 @@ std::string InfoText(const Json& info) {
   const auto add = [&](const std::string& name, const std::string& value) {
     if (!value.empty()) facts.push_back({name, value});
   };
-  const Names features = StringsOf(Member(info, "features"));
+  const Names features = StringsOf(Member(info, "writer_features"));
   add("table", StringMember(info, "location").value_or(""));
   add("version", std::to_string(number("version")));
   add("source", StringMember(info, "source").value_or(""));
@@ -98,6 +97,7 @@ std::string InfoText(const Json& info) {
   add("stored", fmt::format("{} in {}, {}", Counted(number("rows"), "row"),
                             Counted(number("files"), "file"), FormatSize(number("bytes"))));
   add("partitioned by", Join(StringsOf(Member(info, "partition_columns"))));
+  add("clustered by", Join(StringsOf(Member(info, "clustering_columns"))));
   add("protocol",
       fmt::format("reader {}, writer {}{}{}", number("reader_version"), number("writer_version"),
                   features.empty() ? "" : ": ", Join(features)));
@@ -163,34 +163,34 @@ Result<int> RunHistory(Invocation& call) {
   return 0;
 }
 
-Flag Target() { return Positional("TARGET", "The Delta table's folder"); }
-
-Flag Version() { return Value("--version", "N", "Use this version of the Delta table"); }
-
 }  // namespace
 
 Command ReadCommand() {
-  return {"read",
-          "Print or export a table's history, or its rows now or at some time",
-          {Target(), Switch("--current", "The rows that are live now"),
-           Value("--as-of", "TIME", "The rows that were live then; UTC unless it has a zone"),
-           Switch("--validity", "Add __valid_from and __valid_to, and leave out delete markers"),
-           Version(), Value("--columns", "A,B", "Only these columns"),
-           Value("--limit", "N", "At most this many rows"),
-           Value("-o,--output", "FILE", "Write a .csv, .jsonl or .parquet file"),
-           Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl or parquet"),
-           Value("--memory", "SIZE", "Memory for buffers and tables (default: 256MB)")},
-          {"lakefeed read lake/orders --current",
-           "lakefeed read lake/orders --as-of '2025-03-31 18:00' -o march.parquet",
-           "lakefeed read lake/orders --validity --columns order_id,status"},
-          RunRead};
+  return {
+      "read",
+      "Print or export a table's history, or its rows now or at some time",
+      Flags{TargetArgument(), Switch("--current", "The rows that are live now"),
+            Value("--as-of", "TIME", "The rows that were live then; UTC unless it has a zone"),
+            Switch("--validity", "Add __valid_from and __valid_to, and leave out delete markers"),
+            Value("--where", "SQL", "Only the rows that match"),
+            Value("--columns", "A,B", "Only these columns"),
+            Value("--limit", "N", "At most this many rows"),
+            Value("-o,--output", "FILE", "Write a .csv, .jsonl or .parquet file"),
+            Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl or parquet"),
+            MemoryFlag()} +
+          VersionFlags(),
+      {"lakefeed read lake/orders --current",
+       "lakefeed read lake/orders --as-of '2025-03-31 18:00' -o march.parquet",
+       "lakefeed read lake/orders --validity --columns order_id,status"},
+      RunRead};
 }
 
 Command InfoCommand() {
   return {"info",
           "Show a table's source, size and columns",
-          {Target(), Version(),
-           Switch("--view-sql", "Print the current-rows view for Spark SQL and DuckDB")},
+          Flags{TargetArgument(),
+                Switch("--view-sql", "Print the current-rows view for Spark SQL and DuckDB")} +
+              VersionFlags(),
           {"lakefeed info lake/orders", "lakefeed info lake/orders --view-sql"},
           RunInfo};
 }
@@ -198,7 +198,7 @@ Command InfoCommand() {
 Command HistoryCommand() {
   return {"history",
           "List a table's commits, newest first",
-          {Target(), Value("--limit", "N", "At most this many")},
+          {TargetArgument(), Value("--limit", "N", "At most this many")},
           {"lakefeed history lake/orders --limit 10"},
           RunHistory};
 }

@@ -1,6 +1,7 @@
 #include "lakefeed/core/arguments.h"
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/calendar.h"
 
 namespace lakefeed {
 namespace {
@@ -68,6 +69,21 @@ std::optional<int64_t> Arguments::Size(const char* name) {
   return std::nullopt;
 }
 
+std::optional<int64_t> Arguments::DurationMs(const char* name) {
+  const auto text = Text(name);
+  const auto duration = text ? ParseDurationMs(*text) : std::nullopt;
+  if (text && !duration) Refuse(name, "a duration such as 7d or '36 hours'");
+  return duration;
+}
+
+std::optional<int64_t> Arguments::Instant(const char* name) {
+  const auto text = Text(name);
+  if (!text) return std::nullopt;
+  const auto instant = ParseInstant(*text);
+  status_ &= instant.status();
+  return instant.ok() ? std::optional(*instant) : std::nullopt;
+}
+
 std::optional<Names> Arguments::List(const char* name) {
   const Json& value = Take(name);
   if (value.is_null()) return std::nullopt;
@@ -77,19 +93,34 @@ std::optional<Names> Arguments::List(const char* name) {
   return names;
 }
 
-StringMap Arguments::Map(const char* name) {
+std::vector<std::pair<std::string, std::string>> Arguments::Pairs(const char* name) {
   const Json& value = Take(name);
-  StringMap map = StringMapOf(value);
-  bool valid =
-      value.is_null() || map.size() == value.size() || StringsOf(value).size() == value.size();
+  std::vector<std::pair<std::string, std::string>> pairs;
+  bool valid = value.is_null() || value.is_object() || StringsOf(value).size() == value.size();
+  for (const auto& [key, item] : value.items()) {
+    if (!value.is_object()) break;
+    valid &= item.is_primitive() && !item.is_null();
+    pairs.emplace_back(key, item.is_string() ? item.get<std::string>() : DumpJson(item));
+  }
   for (const std::string& list : StringsOf(value)) {
-    for (const std::string& pair : SplitList(list)) {
+    // A comma that is not followed by another pair belongs to the value.
+    Names parts = SplitList(list);
+    if (!std::ranges::all_of(parts, [](const std::string& part) { return Contains(part, '='); }))
+      parts = {list};
+    for (const std::string& pair : parts) {
       const size_t equals = pair.find('=', pair.starts_with('"') ? pair.find("\"=") : 0);
       valid &= equals != std::string::npos;
-      if (valid) map[Unquoted(pair.substr(0, equals))] = Unquoted(pair.substr(equals + 1));
+      if (valid)
+        pairs.emplace_back(Unquoted(pair.substr(0, equals)), Unquoted(pair.substr(equals + 1)));
     }
   }
   if (!valid) Refuse(name, "pairs such as COLUMN=VALUE");
+  return pairs;
+}
+
+StringMap Arguments::Map(const char* name) {
+  StringMap map;
+  for (auto& [key, value] : Pairs(name)) map[key] = std::move(value);
   return map;
 }
 

@@ -22,9 +22,14 @@ class Arguments {
   std::optional<std::string> Text(const char* name);
   std::optional<bool> Flag(const char* name);
   std::optional<int64_t> Size(const char* name);
+  std::optional<int64_t> DurationMs(const char* name);
+  std::optional<int64_t> Instant(const char* name);
+  /// Whatever was given, for the caller to check.
+  const Json& Take(const char* name);
   /// A list of names, or one string with commas between them.
   std::optional<Names> List(const char* name);
   /// An object, or a list of "NAME=VALUE" strings.
+  std::vector<std::pair<std::string, std::string>> Pairs(const char* name);
   StringMap Map(const char* name);
   /// The position of the value among `choices`. Letter case and hyphens do not matter.
   std::optional<size_t> Choice(const char* name, std::span<const std::string_view> choices);
@@ -37,11 +42,13 @@ class Arguments {
     return number;
   }
 
+  /// Records a mistake that only the caller can see.
+  void Reject(std::string message) { status_ &= MakeError(ErrorKind::kUsage, std::move(message)); }
+
   /// Also refuses arguments that nobody asked for.
   Status Finish() const;
 
  private:
-  const Json& Take(const char* name);
   void Refuse(const char* name, std::string_view expected);
 
   const Json& object_;

@@ -40,6 +40,18 @@ int64_t BatchBytes(const arrow::RecordBatch& batch);
 /// The rows for which `keep(row)` holds.
 Result<BatchPtr> KeepRows(const BatchPtr& batch, const std::function<bool(int64_t)>& keep);
 
+/// The rows for which `condition` is true, and not false or NULL.
+Result<BatchPtr> KeepRowsWhere(const BatchPtr& batch, const arrow::Array& condition);
+
+Result<BatchPtr> TakeRows(const BatchPtr& batch, const std::vector<int64_t>& rows);
+
+inline bool IsTrue(const arrow::Array& condition, int64_t row) {
+  return condition.IsValid(row) && As<arrow::BooleanArray>(condition).Value(row);
+}
+
+/// The same rows, with batches of more than about `max_bytes` cut up.
+ReaderPtr InBatchesOf(int64_t max_bytes, ReaderPtr rows);
+
 /// A stream that calls `next` until it gives null.
 ReaderPtr MakeReader(SchemaPtr schema, std::function<Result<BatchPtr>()> next);
 

@@ -1,6 +1,7 @@
 #include "lakefeed/core/calendar.h"
 
 #include <chrono>
+#include <map>
 
 #include "lakefeed/core/text.h"
 
@@ -120,6 +121,28 @@ std::optional<ParsedTime> ParseIsoTime(std::string_view text) {
     return std::nullopt;
   }
   return time;
+}
+
+std::optional<int64_t> ParseDurationMs(std::string_view text) {
+  static const std::map<std::string, int64_t, std::less<>> kUnitMs = {
+      {"ms", 1},         {"millisecond", 1},  {"s", 1000},        {"second", 1000},
+      {"m", 60'000},     {"minute", 60'000},  {"h", 3'600'000},   {"hour", 3'600'000},
+      {"d", 86'400'000}, {"day", 86'400'000}, {"w", 604'800'000}, {"week", 604'800'000}};
+  const std::string compact = ReplaceAll(ReplaceAll(Lower(text), "interval", ""), " ", "");
+  if (compact == "0") return 0;
+  std::optional<int64_t> total;
+  for (std::string_view rest = compact; !rest.empty();) {
+    const size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+    const size_t end = std::min(rest.find_first_of("0123456789", digits), rest.size());
+    std::string_view unit = rest.substr(digits, end - digits);
+    if (unit.size() > 2 && unit.ends_with('s')) unit.remove_suffix(1);
+    const auto count = ParseNumber<uint32_t>(rest.substr(0, digits));
+    const auto factor = kUnitMs.find(unit);
+    if (!count || factor == kUnitMs.end() || total > INT64_MAX / 4) return std::nullopt;
+    total = total.value_or(0) + (*count * factor->second);
+    rest.remove_prefix(end);
+  }
+  return total;
 }
 
 Result<int64_t> ParseInstant(std::string_view text) {

@@ -39,6 +39,9 @@ struct ParsedTime {
 /// Reads an ISO 8601 date, with an optional time and zone. Empty if anything would be lost.
 std::optional<ParsedTime> ParseIsoTime(std::string_view text);
 
+/// Reads "interval 7 days", "36 hours" or "90m" as milliseconds.
+std::optional<int64_t> ParseDurationMs(std::string_view text);
+
 /// Reads a time that a user typed. Without a zone it is UTC.
 Result<int64_t> ParseInstant(std::string_view text);
 

@@ -1,8 +1,10 @@
 #include "lakefeed/core/random.h"
 
+#include <array>
+#include <bit>
 #include <random>
 
-#include <fmt/format.h>
+#include "lakefeed/core/text.h"
 
 namespace lakefeed {
 
@@ -11,11 +13,20 @@ uint64_t RandomWord() {
   return std::uniform_int_distribution<uint64_t>()(device);
 }
 
-std::string RandomUuid() {
-  const uint64_t high = RandomWord();
-  const uint64_t low = RandomWord();
-  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", high >> 32U, (high >> 16U) & 0xFFFFU,
-                     high & 0xFFFU, 0x8000U | (low >> 50U), low & 0xFFFFFFFFFFFFULL);
+std::string RandomUuidBytes() {
+  const std::array<uint64_t, 2> words = {RandomWord(), RandomWord()};
+  auto bytes = std::bit_cast<std::array<uint8_t, 16>>(words);
+  bytes[6] = (bytes[6] & 0x0FU) | 0x40U;  // Version 4.
+  bytes[8] = (bytes[8] & 0x3FU) | 0x80U;
+  return {bytes.begin(), bytes.end()};
 }
+
+std::string UuidText(std::string_view bytes) {
+  std::string text = Hex(bytes);
+  for (const size_t at : {20, 16, 12, 8}) text.insert(at, 1, '-');
+  return text;
+}
+
+std::string RandomUuid() { return UuidText(RandomUuidBytes()); }
 
 }  // namespace lakefeed

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/log/partition_values.h"
 #include "lakefeed/delta/scan/file_reader.h"
+#include "lakefeed/delta/write/data_writer.h"
 #include "lakefeed/history/index/key_index.h"
 #include "lakefeed/history/load/shaper.h"
 
@@ -16,6 +18,7 @@ Json DescribeHistory(const HistoryTable& history) {
   return {
       {"source", history.settings.source},
       {"key", history.settings.key},
+      {"mirror", history.settings.mirror},
       {"options", ToJson(history.settings.shape)},
       {"dropped_columns", history.settings.dropped_columns},
       {"current_rows", index ? Json(index->facts.live_rows) : Json()},
@@ -69,13 +72,18 @@ Result<Json> DescribePlan(const LoadOptions& options, db::Source& source, Contex
 
 Result<Json> DescribeTable(const delta::Table& table) {
   const delta::Snapshot& snapshot = table.snapshot();
-  int64_t rows = 0;
+  ARROW_ASSIGN_OR_RAISE(const int64_t rows, delta::CountLiveRows(table));
   int64_t bytes = 0;
+  int64_t vectors = 0;
   for (const delta::DataFile& file : snapshot.files) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t count, delta::CountRows(table, file));
-    rows += count - (file.deletion_vector ? file.deletion_vector->cardinality : 0);
     bytes += file.size;
+    vectors += file.deletion_vector ? 1 : 0;
   }
+  Json transactions = Json::object();
+  for (const delta::Txn& txn : snapshot.txns) transactions[txn.app_id] = txn.version;
+  Json domains = Json::object();
+  for (const delta::DomainMetadata& domain : snapshot.domains)
+    domains[domain.domain] = domain.configuration;
   Json columns = Json::array();
   for (const auto& field : snapshot.schema->fields()) {
     columns.push_back({{"name", field->name()}, {"type", delta::TypeName(*field->type())}});
@@ -87,15 +95,49 @@ Result<Json> DescribeTable(const delta::Table& table) {
                {"bytes", bytes},
                {"reader_version", snapshot.protocol.min_reader_version},
                {"writer_version", snapshot.protocol.min_writer_version},
-               {"features", snapshot.protocol.writer_features},
+               {"reader_features", snapshot.protocol.reader_features},
+               {"writer_features", snapshot.protocol.writer_features},
+               {"id", snapshot.metadata.id},
+               {"name", OrNull(snapshot.metadata.name)},
+               {"description", OrNull(snapshot.metadata.description)},
+               {"deletion_vectors", vectors},
+               {"clustering_columns", delta::ClusteringNames(snapshot)},
+               {"transactions", std::move(transactions)},
+               {"domains", std::move(domains)},
+               {"schema", ParseJson(snapshot.metadata.schema_string)},
                {"partition_columns", snapshot.metadata.partition_columns},
                {"columns", std::move(columns)},
                {"properties", snapshot.metadata.configuration}};
   if (HasSettings(snapshot.metadata.configuration)) {
-    ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(table));
-    info.update(DescribeHistory(history));
+    if (const auto history = HistoryTable::From(table); history.ok())
+      info.update(DescribeHistory(*history));
   }
   return info;
+}
+
+Result<Json> DescribeFiles(const delta::Table& table, const std::string& where) {
+  ARROW_ASSIGN_OR_RAISE(const delta::Filter filter, delta::MakeFilter(table.snapshot(), where));
+  const delta::Mapping mapping = delta::MappingOf(table.snapshot());
+  const std::string root = table.storage()->AbsoluteLocation();
+  Json files = Json::array();
+  for (const delta::DataFile& file : delta::FilesThatMayMatch(table.snapshot(), filter)) {
+    Json partition = Json::object();
+    for (const int column : delta::PartitionColumns(table.snapshot())) {
+      const arrow::Field& field = *table.schema()->field(column);
+      for (const auto& [name, value] : file.partition_values) {
+        if (name == delta::PhysicalName(field, mapping)) partition[field.name()] = OrNull(value);
+      }
+    }
+    const std::string path = file.DecodedPath();
+    const int64_t deleted_rows = file.deletion_vector ? file.deletion_vector->cardinality : 0;
+    files.push_back({{"path", path},
+                     {"location", path.starts_with('/') ? path : fmt::format("{}/{}", root, path)},
+                     {"size", file.size},
+                     {"partition_values", std::move(partition)},
+                     {"stats", file.stats},
+                     {"deleted_rows", deleted_rows}});
+  }
+  return files;
 }
 
 Result<Json> DescribeSource(const LoadOptions& options, Context& context) {

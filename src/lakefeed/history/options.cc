@@ -8,8 +8,9 @@
 namespace lakefeed::history {
 namespace {
 
-constexpr std::array<std::string_view, 6> kModeNames = {
-    "history", "force_full", "append_inserts", "simple_delta", "simple_delta_check", "overwrite"};
+constexpr std::array<std::string_view, 7> kModeNames = {
+    "history",   "force_full", "append_inserts", "simple_delta", "simple_delta_check",
+    "overwrite", "mirror"};
 constexpr std::array<std::string_view, 3> kDetectNames = {"auto", "version", "compare"};
 
 Result<std::optional<DeleteLimit>> ParseDeleteLimit(const std::optional<std::string>& given) {

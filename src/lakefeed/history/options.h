@@ -18,6 +18,7 @@ enum class Mode : uint8_t {
   kSimpleDelta,
   kSimpleDeltaCheck,
   kOverwrite,
+  kMirror,
 };
 
 enum class Detect : uint8_t { kAuto, kVersion, kCompare };

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "lakefeed/core/arguments.h"
-#include "lakefeed/delta/scan/file_reader.h"
+#include "lakefeed/delta/scan/scan.h"
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/views/current.h"
 #include "lakefeed/history/views/validity.h"
@@ -11,29 +11,33 @@
 namespace lakefeed::history {
 namespace {
 
-Result<SchemaPtr> Chosen(const SchemaPtr& available, const Names& wanted, const Names& usual) {
-  return delta::SelectFields(available, wanted.empty() ? usual : wanted);
+Result<delta::Filter> FilterOver(const SchemaPtr& available, const ReadOptions& options) {
+  const expr::Scope scope = {{{}, available}};
+  delta::Filter filter;
+  if (!options.where.empty()) {
+    ARROW_ASSIGN_OR_RAISE(filter, expr::Expression::Predicate(options.where, scope));
+  }
+  if (options.arrow_filter.empty()) return filter;
+  ARROW_ASSIGN_OR_RAISE(const auto pushed,
+                        expr::Expression::FromArrow(options.arrow_filter, scope));
+  return filter ? expr::Expression::And(*filter, pushed) : pushed;
 }
 
 Result<RowSource> ReadAll(const delta::Table& table, const ReadOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields,
-                        Chosen(table.schema(), options.columns, table.schema()->field_names()));
-  ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(table, table.snapshot().files));
-  return RowSource{fields, [space = std::move(space), fields, budget = options.budget] {
-                     return space.Stream(budget, fields, fields,
-                                         [](const BatchPtr& batch, int64_t) { return batch; });
-                   }};
+                        options.columns.empty()
+                            ? table.schema()
+                            : delta::SelectFields(table.schema(), options.columns));
+  ARROW_ASSIGN_OR_RAISE(const delta::Filter filter, FilterOver(table.schema(), options));
+  return RowSource{
+      fields, [=, budget = options.budget] { return delta::Scan(table, fields, filter, budget); }};
 }
 
 Result<RowSource> ReadCurrent(const Workspace& workspace, const HistoryTable& history,
-                              const ReadOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, Chosen(history.table.schema(), options.columns,
-                                                       history.data_schema->field_names()));
-  ARROW_ASSIGN_OR_RAISE(
-      CurrentRows found,
-      FindCurrentRows(workspace, history, options.as_of_micros.value_or(kMaxMicros)));
+                              const SchemaPtr& fields, int64_t at) {
+  ARROW_ASSIGN_OR_RAISE(CurrentRows found, FindCurrentRows(workspace, history, at));
   const auto current = std::make_shared<const CurrentRows>(std::move(found));
-  return RowSource{fields, [current, fields, budget = options.budget] {
+  return RowSource{fields, [current, fields, budget = workspace.budget] {
                      return current->space.Stream(budget, fields, fields,
                                                   [current](const BatchPtr& batch, int64_t first) {
                                                     return current->KeepLive(batch, first);
@@ -54,24 +58,15 @@ Result<BatchPtr> KeepValid(const BatchPtr& batch, std::optional<int64_t> at,
 }
 
 Result<RowSource> ReadValidity(const Workspace& workspace, const HistoryTable& history,
-                               const ReadOptions& options) {
-  const Names added = {kValidFromColumn, kValidToColumn};
-  arrow::FieldVector available = history.table.schema()->fields();
-  Names wanted = options.columns.empty() ? history.data_schema->field_names() : options.columns;
-  for (const std::string& name : added) {
-    available.push_back(arrow::field(name, InstantType()));
-    wanted.push_back(name);
-  }
-  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields,
-                        delta::SelectFields(arrow::schema(available), wanted));
+                               const SchemaPtr& fields, std::optional<int64_t> at) {
   Names stored = fields->field_names();
-  std::erase_if(stored, [&](const std::string& name) { return Contains(added, name); });
+  std::erase_if(stored, [](const std::string& name) {
+    return name == kValidFromColumn || name == kValidToColumn;
+  });
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr read, SystemAnd(history, stored));
   ARROW_ASSIGN_OR_RAISE(Validity validity, Validity::Find(workspace, history));
-  const std::optional<int64_t> at =
-      options.current ? options.as_of_micros.value_or(kMaxMicros) : options.as_of_micros;
   return RowSource{fields,
-                   [validity = std::move(validity), read, fields, at, budget = options.budget] {
+                   [validity = std::move(validity), read, fields, at, budget = workspace.budget] {
                      return validity.space().Stream(
                          budget, read, fields,
                          [step = validity.MakeStep(), fields, at](
@@ -79,6 +74,33 @@ Result<RowSource> ReadValidity(const Workspace& workspace, const HistoryTable& h
                            ARROW_ASSIGN_OR_RAISE(const BatchPtr dated, step(batch, first));
                            return KeepValid(dated, at, fields);
                          });
+                   }};
+}
+
+// The filter comes after the choice of rows: an older version of a row that passes is not current.
+Result<RowSource> ReadView(const HistoryTable& history, const ReadOptions& options,
+                           Context& context) {
+  arrow::FieldVector all = history.table.schema()->fields();
+  Names wanted = options.columns.empty() ? history.data_schema->field_names() : options.columns;
+  for (const std::string& name :
+       options.validity ? Names{kValidFromColumn, kValidToColumn} : Names()) {
+    all.push_back(arrow::field(name, InstantType()));
+    wanted.push_back(name);
+  }
+  const SchemaPtr available = arrow::schema(std::move(all));
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, delta::SelectFields(available, wanted));
+  ARROW_ASSIGN_OR_RAISE(const delta::Filter filter, FilterOver(available, options));
+  const delta::Projection projection(available, fields, filter);
+  const Workspace workspace(options.budget, context);
+  const auto at =
+      options.current ? options.as_of_micros.value_or(kMaxMicros) : options.as_of_micros;
+  ARROW_ASSIGN_OR_RAISE(const RowSource rows,
+                        options.validity ? ReadValidity(workspace, history, projection.fields(), at)
+                                         : ReadCurrent(workspace, history, projection.fields(),
+                                                       at.value_or(kMaxMicros)));
+  if (!filter) return rows;
+  return RowSource{fields, [=, passes = *filter] {
+                     return delta::Filtered(rows.open(), projection, passes, fields);
                    }};
 }
 
@@ -100,9 +122,11 @@ Result<RowSource> ReadUnlimited(const delta::Table& table, const ReadOptions& op
   if (!options.current && !options.as_of_micros && !options.validity)
     return ReadAll(table, options);
   ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(table));
-  const Workspace workspace(options.budget, context);
-  return options.validity ? ReadValidity(workspace, history, options)
-                          : ReadCurrent(workspace, history, options);
+  if (!history.settings.mirror) return ReadView(history, options, context);
+  if (!options.as_of_micros && !options.validity) return ReadAll(table, options);
+  return Fail(ErrorKind::kUsage,
+              "{} is a mirror, so it has no history of rows; try --version or --timestamp",
+              table.location());
 }
 
 }  // namespace
@@ -112,12 +136,13 @@ Result<ReadOptions> ParseReadOptions(const Json& arguments) {
   ReadOptions options{.current = in.Flag("current").value_or(false),
                       .validity = in.Flag("validity").value_or(false),
                       .columns = in.List("columns").value_or(Names()),
+                      .where = in.Text("where").value_or(""),
                       .limit = in.Number<int64_t>("limit")};
   if (const auto time = in.Text("as_of")) {
     if (options.current) return Fail(ErrorKind::kUsage, "give --current or --as-of, not both");
     ARROW_ASSIGN_OR_RAISE(options.as_of_micros, ParseInstant(*time));
   }
-  ARROW_ASSIGN_OR_RAISE(options.budget, Budget::Make(in.Size("memory"), std::nullopt));
+  ARROW_ASSIGN_OR_RAISE(options.budget, Budget::Make(in.Size("memory"), in.Number<int>("workers")));
   ARROW_RETURN_NOT_OK(in.Finish());
   return options;
 }

@@ -18,6 +18,9 @@ struct ReadOptions {
   bool validity = false;
   /// By default all of them; without the system columns if any option above is set.
   Names columns;
+  std::string where;  ///< SQL, which may also use columns that are not chosen.
+  /// A further condition, as Arrow serializes an expression.
+  std::string arrow_filter;
   std::optional<int64_t> limit;
   Budget budget;
 };

@@ -113,7 +113,8 @@ Status Compare(Session& session, const HistoryTable& history, const Attempt& att
   result.rows = changes->rows_read;
   result.missing = tally.inserted;
   result.different = tally.updated;
-  result.extra = tally.deleted;
+  // Counted from the rows, so that a key which a mirror has twice shows too.
+  result.extra = index.facts.live_rows + tally.inserted - result.rows;
   if (changes->any() && changes->spool) {
     ARROW_ASSIGN_OR_RAISE(result.examples, ExampleFinder(session, history).Find(*changes));
   }
@@ -149,7 +150,10 @@ Json ToJson(const VerifyResult& result) {
 
 Result<VerifyResult> Verify(LoadOptions options, bool repair, Context& context) {
   const auto started = std::chrono::steady_clock::now();
-  options.mode = Mode::kHistory;
+  ARROW_ASSIGN_OR_RAISE(auto storage, storage::OpenStorage(options.target));
+  ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(std::move(storage)));
+  const auto settings = ParseSettings(table.snapshot().metadata.configuration);
+  options.mode = settings.ok() && settings->mirror ? Mode::kMirror : Mode::kHistory;
   options.detect = Detect::kCompare;
   options.dry_run = !repair;
   VerifyResult result;

@@ -43,6 +43,11 @@ Status SyncFolder(const fs::path& folder) {
   return status;
 }
 
+FileInfo InfoOf(const std::string& path, const struct stat& status) {
+  return {path, status.st_size,
+          (status.st_mtim.tv_sec * 1000) + (status.st_mtim.tv_nsec / 1'000'000)};
+}
+
 class LocalOutput : public arrow::io::OutputStream {
  public:
   LocalOutput(int descriptor, fs::path path, Durability durability)
@@ -185,6 +190,30 @@ class LocalStorage : public Storage {
     }
     std::ranges::sort(names);
     return names;
+  }
+
+  // Symbolic links are neither followed nor listed, so a clean-up stays inside the table.
+  Result<std::vector<FileInfo>> ListFiles(
+      const std::string& folder, const std::function<bool(const std::string&)>& enter) override {
+    std::vector<FileInfo> files;
+    ARROW_ASSIGN_OR_RAISE(const auto names, List(folder));
+    for (const std::string& name : names) {
+      const std::string path = (fs::path(folder) / name).string();
+      struct stat status{};
+      if (lstat((root_ / path).c_str(), &status) != 0) continue;
+      if (S_ISREG(status.st_mode)) files.push_back(InfoOf(path, status));
+      if (!S_ISDIR(status.st_mode) || !enter(path)) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto inside, ListFiles(path, enter));
+      files.insert(files.end(), inside.begin(), inside.end());
+    }
+    return files;
+  }
+
+  Result<FileInfo> Stat(const std::string& path) override {
+    const fs::path file = root_ / path;
+    struct stat status{};
+    if (stat(file.c_str(), &status) != 0) return SystemError("read", file);
+    return InfoOf(path, status);
   }
 
   Status Remove(const std::string& path) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,12 @@ namespace lakefeed::storage {
 
 /// Whether a write must survive a power cut once it has returned. Caches need not.
 enum class Durability : uint8_t { kDurable, kCache };
+
+struct FileInfo {
+  std::string path;
+  int64_t size = 0;
+  int64_t modified_ms = 0;
+};
 
 /// The files of one table. Paths are relative to its root and use forward slashes. A missing
 /// file is ErrorKind::kNotFound. Thread-safe.
@@ -42,6 +49,12 @@ class Storage {
 
   /// The names of the files and folders directly in `folder`, sorted. None if it is missing.
   virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
+
+  /// Every file in `folder` and below it, except in the folders that `enter(path)` declines.
+  virtual Result<std::vector<FileInfo>> ListFiles(
+      const std::string& folder, const std::function<bool(const std::string&)>& enter) = 0;
+
+  virtual Result<FileInfo> Stat(const std::string& path) = 0;
 
   /// Removing a missing file succeeds.
   virtual Status Remove(const std::string& path) = 0;

@@ -52,8 +52,8 @@ Result<Description> DescribeTable(const Database& database, const std::string& w
       .relation = {.label = name, .kind = found[0][1], .fingerprint = found[0][2]},
       .from = Quote(name),
       .qualifier = Quote(name)};
-  ARROW_ASSIGN_OR_RAISE(description.relation.key, FindKey(database, name));
   if (description.relation.kind != "table") return description;
+  ARROW_ASSIGN_OR_RAISE(description.relation.key, FindKey(database, name));
   // Only for the progress bar, and a table WITHOUT ROWID has no answer.
   const auto span = FirstColumn(
       database,

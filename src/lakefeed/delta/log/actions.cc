@@ -4,9 +4,22 @@
 
 namespace lakefeed::delta {
 
-std::string DataFile::DecodedPath() const {
-  if (!Contains(path, '%')) return path;
-  return PercentDecode(path).value_or(path);
+std::string DecodePath(const std::string& uri) {
+  std::string path = Contains(uri, '%') ? PercentDecode(uri).value_or(uri) : uri;
+  if (path.starts_with("file:/")) path.erase(0, path.find_first_not_of('/', path.find('/')) - 1);
+  return path;
+}
+
+// Nearly every writer puts the count first, which spares parsing the rest.
+std::optional<int64_t> DataFile::LoggedRows() const {
+  constexpr std::string_view kStart = R"({"numRecords":)";
+  std::optional<int64_t> rows;
+  if (stats.starts_with(kStart)) {
+    const size_t end = stats.find_first_of(",}");
+    rows = ParseNumber<int64_t>(std::string_view(stats).substr(kStart.size(), end - kStart.size()));
+  }
+  if (!rows) rows = IntMember(ParseJson(stats), "numRecords");
+  return rows >= 0 ? rows : std::nullopt;
 }
 
 std::string DataFile::Key() const {

@@ -41,6 +41,9 @@ struct DeletionVector {
   int64_t cardinality = 0;
 };
 
+/// A path of the log as Storage takes it: relative to the table, or absolute.
+std::string DecodePath(const std::string& uri);
+
 using TextPairs = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
 /// The body of an `add`, `remove` or `cdc` action.
@@ -57,7 +60,8 @@ struct DataFile {
   std::optional<int64_t> default_row_commit_version;
   std::optional<std::string> clustering_provider;
 
-  std::string DecodedPath() const;
+  std::string DecodedPath() const { return DecodePath(path); }
+  std::optional<int64_t> LoggedRows() const;
   /// Identifies the logical file: the path and its deletion vector.
   std::string Key() const;
 };

@@ -1,9 +1,10 @@
 #include "lakefeed/delta/log/checkpoint_reader.h"
 
+#include <algorithm>
 #include <utility>
 
-#include <parquet/arrow/reader.h>
-
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/core/parquet_input.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/delta/log/action_parser.h"
 
@@ -11,6 +12,9 @@ namespace lakefeed::delta {
 namespace {
 
 using arrow::Type;
+
+// A footer's row count is only a hint, since it may be damaged.
+constexpr int64_t kMaxReserved = 1'000'000;
 
 /// A field of an action's column. One that is absent, or of an unexpected type, reads as NULL.
 class Column {
@@ -36,10 +40,31 @@ class Column {
     return std::nullopt;
   }
 
+  /// Statistics that were stored as a struct, as the JSON that commits have.
+  std::string StatsJson(int64_t row) const {
+    if (!Has(row)) return "";
+    if (values_->type_id() == Type::TIMESTAMP) {
+      const int64_t micros = As<arrow::TimestampArray>(*values_).Value(row);
+      const bool usable =
+          As<arrow::TimestampType>(*values_->type()).unit() == arrow::TimeUnit::MICRO &&
+          micros >= kMinMicros && micros <= kMaxMicros;
+      return usable ? DumpJson(FormatInstant(micros)) : "";
+    }
+    if (values_->type_id() == Type::BINARY) return "";
+    if (values_->type_id() != Type::STRUCT) return ValueJson(*values_, row);
+    Names members;
+    for (const auto& field : values_->type()->fields()) {
+      const std::string value = (*this)[field->name()].StatsJson(row);
+      if (!value.empty()) members.push_back(DumpJson(field->name()) + ":" + value);
+    }
+    return "{" + Join(members, ",") + "}";
+  }
+
   TextPairs Pairs(int64_t row) const {
     TextPairs pairs;
     if (!Has(row) || values_->type_id() != Type::MAP) return pairs;
     const auto& map = As<arrow::MapArray>(*values_);
+    if (map.value_length(row) == 0) return pairs;
     const Column keys(map.keys());
     const Column items(map.items());
     for (int64_t i = map.value_offset(row); i < map.value_offset(row + 1); ++i) {
@@ -59,6 +84,7 @@ Status AddFiles(const Column& action, int64_t rows, const std::string& time_fiel
   const Column size = action["size"];
   const Column time = action[time_field];
   const Column stats = action["stats"];
+  const Column parsed_stats = action["stats_parsed"];
   const Column tags = action["tags"];
   const Column vector = action["deletionVector"];
   const Column base_row_id = action["baseRowId"];
@@ -78,6 +104,7 @@ Status AddFiles(const Column& action, int64_t rows, const std::string& time_fiel
                                     .default_row_commit_version = commit_version.Integer(row),
                                     .clustering_provider = clustering.Text(row)});
     if (file.path.empty()) return Fail(ErrorKind::kFailed, "a file action has no path");
+    if (file.stats.empty()) file.stats = parsed_stats.StatsJson(row);
     if (!vector.Has(row)) continue;
     file.deletion_vector = {vector["storageType"].Text(row).value_or(""),
                             vector["pathOrInlineDv"].Text(row).value_or(""),
@@ -108,29 +135,69 @@ Status AddBatch(const arrow::RecordBatch& batch, Actions& actions) {
   return Status::OK();
 }
 
+/// A column is skipped where the footer shows that its action does not occur in the row group.
+std::vector<int> LeavesInUse(parquet::arrow::FileReader& file, int group) {
+  const auto chunks = file.parquet_reader()->metadata()->RowGroup(group);
+  std::vector<int> leaves;
+  for (const auto& action : file.manifest().schema_fields) {
+    const std::vector<int> own = LeavesOf(action);
+    const bool unused = std::ranges::all_of(own, [&](int leaf) {
+      const auto chunk = chunks->ColumnChunk(leaf);
+      const auto stats = chunk->statistics();
+      return stats && stats->HasNullCount() && stats->null_count() == chunk->num_values();
+    });
+    if (!unused) leaves.insert(leaves.end(), own.begin(), own.end());
+  }
+  return leaves;
+}
+
 Status AddParquetFile(storage::Storage& storage, const std::string& path, Actions& actions) {
   ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(path));
-  parquet::ReaderProperties properties;
-  properties.set_page_checksum_verification(true);
-  parquet::arrow::FileReaderBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.Open(input, properties));
-  parquet::ArrowReaderProperties arrow_properties;
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_batch_size(kMaxBatchRows);
-  ARROW_ASSIGN_OR_RAISE(const auto file, builder.properties(arrow_properties)->Build());
-  ARROW_ASSIGN_OR_RAISE(const auto batches, file->GetRecordBatchReader());
-  return ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); });
+  ARROW_ASSIGN_OR_RAISE(const auto file, OpenParquet(input));
+  actions.adds.reserve(
+      actions.adds.size() +
+      std::clamp<int64_t>(file->parquet_reader()->metadata()->num_rows(), 0, kMaxReserved));
+  for (int group = 0; group < file->num_row_groups(); ++group) {
+    ARROW_ASSIGN_OR_RAISE(const auto batches,
+                          file->GetRecordBatchReader({group}, LeavesInUse(*file, group)));
+    ARROW_RETURN_NOT_OK(
+        ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); }));
+  }
+  return Status::OK();
+}
+
+Status AddFile(storage::Storage& storage, const std::string& path, Actions& actions) {
+  const Status status = CatchExceptions([&]() -> Status {
+    if (!path.ends_with(".json")) return AddParquetFile(storage, path, actions);
+    ARROW_ASSIGN_OR_RAISE(std::string text, storage.Read(path));
+    return ParseActions(std::move(text)).Value(&actions);
+  });
+  return About(fmt::format("the checkpoint file {} cannot be read", path), status);
+}
+
+Result<Actions> ReadTopFiles(storage::Storage& storage, const CheckpointFiles& checkpoint) {
+  Actions actions;
+  for (const std::string& path : checkpoint.paths)
+    ARROW_RETURN_NOT_OK(AddFile(storage, path, actions));
+  for (std::string& uri : actions.sidecars) {
+    uri = fmt::format("{}/{}", kSidecarFolder, DecodePath(uri.substr(uri.rfind('/') + 1)));
+  }
+  return actions;
 }
 
 }  // namespace
 
 Result<Actions> ReadCheckpoint(storage::Storage& storage, const CheckpointFiles& checkpoint) {
-  Actions actions;
-  for (const std::string& path : checkpoint.paths) {
-    const Status status = CatchExceptions([&] { return AddParquetFile(storage, path, actions); });
-    ARROW_RETURN_NOT_OK(About(fmt::format("the checkpoint {} is damaged", path), status));
+  ARROW_ASSIGN_OR_RAISE(Actions actions, ReadTopFiles(storage, checkpoint));
+  for (const std::string& path : std::exchange(actions.sidecars, {})) {
+    ARROW_RETURN_NOT_OK(AddFile(storage, path, actions));
   }
   return actions;
+}
+
+Result<Names> SidecarsOf(storage::Storage& storage, const CheckpointFiles& checkpoint) {
+  ARROW_ASSIGN_OR_RAISE(Actions actions, ReadTopFiles(storage, checkpoint));
+  return std::move(actions.sidecars);
 }
 
 }  // namespace lakefeed::delta

@@ -8,4 +8,7 @@ namespace lakefeed::delta {
 
 Result<Actions> ReadCheckpoint(storage::Storage& storage, const CheckpointFiles& checkpoint);
 
+/// The paths of the sidecar files that a checkpoint names.
+Result<Names> SidecarsOf(storage::Storage& storage, const CheckpointFiles& checkpoint);
+
 }  // namespace lakefeed::delta

@@ -1,10 +1,13 @@
 #include "lakefeed/delta/log/checkpoint_writer.h"
 
+#include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include <arrow/io/memory.h>
 #include <parquet/arrow/writer.h>
 
+#include "lakefeed/core/random.h"
 #include "lakefeed/delta/log/action_json.h"
 #include "lakefeed/delta/log/listing.h"
 
@@ -15,7 +18,7 @@ using arrow::field;
 using arrow::Type;
 
 constexpr int64_t kDefaultInterval = 10;
-constexpr int64_t kDefaultTombstoneRetentionMs = int64_t{7} * 86'400'000;
+constexpr size_t kFilesPerSidecar = 100'000;
 
 // "Checkpoint Schema" in the protocol.
 SchemaPtr CheckpointSchema() {
@@ -96,9 +99,8 @@ Status AppendJson(const Json& value, const arrow::DataType& type, arrow::ArrayBu
 }
 
 Result<Actions> ActionsToKeep(const Snapshot& snapshot, int64_t now_ms) {
-  ARROW_ASSIGN_OR_RAISE(const auto retention_ms,
-                        snapshot.DurationProperty("delta.deletedFileRetentionDuration"));
-  const int64_t oldest_ms = now_ms - retention_ms.value_or(kDefaultTombstoneRetentionMs);
+  ARROW_ASSIGN_OR_RAISE(const int64_t retention_ms, TombstoneRetentionMs(snapshot));
+  const int64_t oldest_ms = now_ms - retention_ms;
   Actions actions = snapshot.ToActions();
   std::erase_if(actions.removes, [&](const DataFile& file) { return file.time_ms < oldest_ms; });
   for (DataFile& file : actions.adds) file.data_change = false;
@@ -107,9 +109,8 @@ Result<Actions> ActionsToKeep(const Snapshot& snapshot, int64_t now_ms) {
 }
 
 /// Returns the number of actions written.
-Result<int64_t> Encode(const Actions& actions,
+Result<int64_t> Encode(const Actions& actions, const SchemaPtr& schema,
                        const std::shared_ptr<arrow::io::OutputStream>& out) {
-  const SchemaPtr schema = CheckpointSchema();
   const auto properties = parquet::WriterProperties::Builder()
                               .compression(arrow::Compression::SNAPPY)
                               ->enable_page_checksum()
@@ -137,7 +138,62 @@ Result<int64_t> Encode(const Actions& actions,
   return count;
 }
 
+struct Written {
+  int64_t actions = 0;
+  int64_t bytes = 0;
+};
+
+Result<Written> WriteParquet(storage::Storage& storage, const std::string& path,
+                             const Actions& actions, const SchemaPtr& schema) {
+  ARROW_ASSIGN_OR_RAISE(const auto out, arrow::io::BufferOutputStream::Create());
+  ARROW_ASSIGN_OR_RAISE(const int64_t count, Encode(actions, schema, out));
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, out->Finish());
+  ARROW_RETURN_NOT_OK(storage.Put(path, std::string_view(*bytes), storage::Durability::kDurable));
+  return Written{count, bytes->size()};
+}
+
+// "V2 Spec" in the protocol: the files go into sidecars, and a small manifest names them.
+Result<Written> WriteV2(storage::Storage& storage, int64_t version, Actions actions,
+                        int64_t now_ms) {
+  const SchemaPtr all = CheckpointSchema();
+  const SchemaPtr schema =
+      arrow::schema({all->GetFieldByName("add"), all->GetFieldByName("remove")});
+  std::vector<Actions> sidecars;
+  size_t files = 0;
+  for (const auto list : {&Actions::adds, &Actions::removes}) {
+    for (DataFile& file : std::exchange(actions.*list, {})) {
+      if (files++ % kFilesPerSidecar == 0) sidecars.emplace_back();
+      (sidecars.back().*list).push_back(std::move(file));
+    }
+  }
+  std::string manifest =
+      DumpJson({{"checkpointMetadata", {{"version", version}}}}) + "\n" + FormatActions(actions);
+  int64_t bytes = 0;
+  for (const Actions& sidecar : sidecars) {
+    const std::string name = RandomUuid() + ".parquet";
+    ARROW_ASSIGN_OR_RAISE(
+        const Written written,
+        WriteParquet(storage, fmt::format("{}/{}", kSidecarFolder, name), sidecar, schema));
+    const Json action = {
+        {"path", name}, {"sizeInBytes", written.bytes}, {"modificationTime", now_ms}};
+    manifest += DumpJson({{"sidecar", action}}) + "\n";
+    bytes += written.bytes;
+  }
+  ARROW_RETURN_NOT_OK(
+      storage.Put(fmt::format("{}/{:020}.checkpoint.{}.json", kLogFolder, version, RandomUuid()),
+                  manifest, storage::Durability::kDurable));
+  return Written{static_cast<int64_t>(files) + std::ranges::count(manifest, '\n'),
+                 bytes + std::ssize(manifest)};
+}
+
 }  // namespace
+
+Result<int64_t> TombstoneRetentionMs(const Snapshot& snapshot) {
+  constexpr int64_t kWeekMs = int64_t{7} * 86'400'000;
+  ARROW_ASSIGN_OR_RAISE(const auto retention,
+                        snapshot.DurationProperty("delta.deletedFileRetentionDuration"));
+  return retention.value_or(kWeekMs);
+}
 
 bool IsCheckpointDue(const Snapshot& snapshot) {
   const int64_t interval =
@@ -147,16 +203,17 @@ bool IsCheckpointDue(const Snapshot& snapshot) {
 }
 
 Status WriteCheckpoint(storage::Storage& storage, const Snapshot& snapshot, int64_t now_ms) {
-  ARROW_ASSIGN_OR_RAISE(const Actions actions, ActionsToKeep(snapshot, now_ms));
-  ARROW_ASSIGN_OR_RAISE(const auto out, arrow::io::BufferOutputStream::Create());
-  ARROW_ASSIGN_OR_RAISE(const int64_t count, Encode(actions, out));
-  ARROW_ASSIGN_OR_RAISE(const auto bytes, out->Finish());
-  ARROW_RETURN_NOT_OK(storage.Put(CheckpointPath(snapshot.version), std::string_view(*bytes),
-                                  storage::Durability::kDurable));
+  ARROW_ASSIGN_OR_RAISE(Actions actions, ActionsToKeep(snapshot, now_ms));
+  const bool v2 = snapshot.Property("delta.checkpointPolicy") == "v2" &&
+                  Contains(snapshot.protocol.reader_features, "v2Checkpoint");
+  ARROW_ASSIGN_OR_RAISE(
+      const Written written,
+      v2 ? WriteV2(storage, snapshot.version, std::move(actions), now_ms)
+         : WriteParquet(storage, CheckpointPath(snapshot.version), actions, CheckpointSchema()));
   const Json pointer = {{"version", snapshot.version},
-                        {"size", count},
-                        {"sizeInBytes", bytes->size()},
-                        {"numOfAddFiles", actions.adds.size()}};
+                        {"size", written.actions},
+                        {"sizeInBytes", written.bytes},
+                        {"numOfAddFiles", snapshot.files.size()}};
   return storage.Put(kLogFolder + "/_last_checkpoint", DumpJson(pointer),
                      storage::Durability::kDurable);
 }

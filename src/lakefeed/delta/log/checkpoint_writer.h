@@ -7,6 +7,9 @@
 
 namespace lakefeed::delta {
 
+/// How long the table remembers, and keeps, the files that were removed from it.
+Result<int64_t> TombstoneRetentionMs(const Snapshot& snapshot);
+
 /// Whether the table's `delta.checkpointInterval` asks for a checkpoint at this version.
 bool IsCheckpointDue(const Snapshot& snapshot);
 

@@ -13,13 +13,24 @@ constexpr size_t kPartDigits = 10;
 /// The number of parts, from what follows the version in "N.checkpoint.PART.PARTS.parquet".
 std::optional<size_t> PartCount(std::string_view suffix) {
   constexpr std::string_view kPrefix = ".checkpoint.";
+  constexpr size_t kUuidBytes = 36;
   if (suffix == ".checkpoint.parquet") return 1;
+  if (suffix.starts_with(kPrefix) && suffix.size() > kPrefix.size() + kUuidBytes) {
+    const std::string_view extension = suffix.substr(kPrefix.size() + kUuidBytes);
+    if (extension == ".json" || extension == ".parquet") return 1;
+  }
   const size_t count_at = kPrefix.size() + kPartDigits + 1;
   if (!suffix.starts_with(kPrefix) || suffix.size() < count_at + kPartDigits ||
       suffix.substr(count_at + kPartDigits) != ".parquet") {
     return std::nullopt;
   }
   return ParseNumber<size_t>(suffix.substr(count_at, kPartDigits));
+}
+
+bool HasCommits(const LogListing& listing, int64_t first, int64_t last) {
+  const auto& commits = listing.commits;
+  return std::ranges::upper_bound(commits, last) - std::ranges::lower_bound(commits, first) >
+         last - first;
 }
 
 }  // namespace
@@ -47,8 +58,12 @@ LogListing ParseListing(const Names& sorted_names) {
     const std::string_view suffix = name.substr(kVersionDigits);
     if (suffix == ".json") {
       listing.commits.push_back(*version);
+    } else if (suffix.substr(std::min(suffix.size(), 1 + kVersionDigits)) == ".compacted.json") {
+      const int64_t last = ParseNumber<int64_t>(suffix.substr(1, kVersionDigits)).value_or(-1);
+      if (last > *version) listing.compactions.emplace(*version, last);
     } else if (const auto count = PartCount(suffix)) {
       Names& paths = parts[{*version, *count}];
+      if (paths.size() == *count) paths.clear();
       paths.push_back(fmt::format("{}/{}", kLogFolder, name));
       if (paths.size() == *count) listing.checkpoints.push_back({*version, paths});
     }
@@ -67,6 +82,17 @@ Result<LogSegment> SegmentFor(const LogListing& listing, int64_t version) {
   }
   for (int64_t next = segment.checkpoint ? segment.checkpoint->version + 1 : 0; next <= version;
        ++next) {
+    const auto past = listing.compactions.upper_bound({next, version});
+    // Some writers' compaction files add and remove a file in no known order, so commits are
+    // preferred.
+    if (past != listing.compactions.begin() && std::prev(past)->first == next &&
+        !HasCommits(listing, next, std::prev(past)->second)) {
+      const int64_t last = std::prev(past)->second;
+      segment.commit_paths.push_back(
+          fmt::format("{}/{:020}.{:020}.compacted.json", kLogFolder, next, last));
+      next = last;
+      continue;
+    }
     if (!std::ranges::binary_search(listing.commits, next)) {
       return Fail(ErrorKind::kFailed, "version {} cannot be read, because {} is missing", version,
                   CommitPath(next));

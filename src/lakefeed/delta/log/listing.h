@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "lakefeed/core/error.h"
@@ -12,6 +14,8 @@
 namespace lakefeed::delta {
 
 inline const std::string kLogFolder = "_delta_log";
+
+inline const std::string kSidecarFolder = kLogFolder + "/_sidecars";
 
 std::string CommitPath(int64_t version);
 std::string CheckpointPath(int64_t version);
@@ -24,6 +28,7 @@ struct CheckpointFiles {
 struct LogListing {
   std::vector<int64_t> commits;              ///< Ascending.
   std::vector<CheckpointFiles> checkpoints;  ///< Ascending, and only those with every part.
+  std::set<std::pair<int64_t, int64_t>> compactions;  ///< The first and last version of each.
 
   /// -1 if there is no table.
   int64_t LatestVersion() const;

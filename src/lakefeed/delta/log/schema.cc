@@ -13,6 +13,7 @@ using arrow::Type;
 
 constexpr int kMaxNesting = 100;
 constexpr const char* kMetadataKey = "delta.metadata";
+constexpr const char* kVariantKey = "delta.variant";
 
 struct Primitive {
   std::string_view name;
@@ -34,6 +35,8 @@ const std::vector<Primitive>& Primitives() {
       {"date", arrow::date32(), {}},
       {"timestamp", InstantType(), {"timestamptz"}},
       {"timestamp_ntz", WallClockType(), {}},
+      {"void", arrow::null(), {}},
+      {"variant", VariantType(), {}},
   };
   return kPrimitives;
 }
@@ -127,6 +130,7 @@ Result<Json> StructJson(const arrow::FieldVector& fields, int depth) {
 
 Result<Json> TypeJson(const arrow::DataType& type, int depth) {
   if (depth > kMaxNesting) return TooDeep();
+  if (IsVariant(type)) return Json("variant");
   if (type.id() == Type::STRUCT) return StructJson(type.fields(), depth);
   if (type.id() == Type::LIST) {
     ARROW_ASSIGN_OR_RAISE(Json element, TypeJson(*type.field(0)->type(), depth + 1));
@@ -150,6 +154,17 @@ Result<Json> TypeJson(const arrow::DataType& type, int depth) {
 }
 
 }  // namespace
+
+TypePtr VariantType() {
+  const auto marker = arrow::key_value_metadata({kVariantKey}, {"true"});
+  return arrow::struct_({arrow::field("metadata", arrow::binary(), /*nullable=*/false, marker),
+                         arrow::field("value", arrow::binary(), /*nullable=*/false)});
+}
+
+bool IsVariant(const arrow::DataType& type) {
+  return type.id() == Type::STRUCT && type.num_fields() == 2 && type.field(0)->metadata() &&
+         type.field(0)->metadata()->Contains(kVariantKey);
+}
 
 Result<SchemaPtr> ParseSchema(std::string_view schema_string) {
   ARROW_ASSIGN_OR_RAISE(auto fields, ParseFields(ParseJson(schema_string), 0));
@@ -177,7 +192,9 @@ Result<TypePtr> ParseTypeName(std::string_view text) {
 
 std::string TypeName(const arrow::DataType& type) {
   for (const Primitive& primitive : Primitives()) {
-    if (primitive.type->Equals(type)) return std::string(primitive.name);
+    if (primitive.type->Equals(type) && IsVariant(*primitive.type) == IsVariant(type)) {
+      return std::string(primitive.name);
+    }
   }
   switch (type.id()) {
     case Type::DECIMAL128: {
@@ -204,12 +221,35 @@ std::string TypeName(const arrow::DataType& type) {
 
 Json FieldMetadata(const arrow::Field& field) {
   const int index = field.metadata() ? field.metadata()->FindKey(kMetadataKey) : -1;
-  return index < 0 ? Json::object() : ParseJson(field.metadata()->value(index));
+  const Json metadata = index < 0 ? Json() : ParseJson(field.metadata()->value(index));
+  return metadata.is_object() ? metadata : Json::object();
 }
 
 FieldPtr WithFieldMetadata(const FieldPtr& field, const Json& metadata) {
   if (!metadata.is_object() || metadata.empty()) return field->RemoveMetadata();
   return field->WithMetadata(arrow::key_value_metadata({kMetadataKey}, {DumpJson(metadata)}));
+}
+
+TypePtr MapFields(const TypePtr& type, const std::function<FieldPtr(const FieldPtr&)>& change) {
+  const auto inside = [&](const FieldPtr& field) {
+    return field->WithType(MapFields(field->type(), change));
+  };
+  if (type->id() == Type::LIST) return arrow::list(inside(type->field(0)));
+  if (type->id() == Type::MAP) {
+    const auto& map = As<arrow::MapType>(*type);
+    return arrow::map(MapFields(map.key_type(), change), inside(map.item_field()));
+  }
+  if (type->id() != Type::STRUCT || IsVariant(*type)) return type;
+  arrow::FieldVector fields;
+  for (const FieldPtr& field : type->fields()) {
+    if (const FieldPtr changed = change(field)) fields.push_back(inside(changed));
+  }
+  return arrow::struct_(fields);
+}
+
+SchemaPtr MapFields(const arrow::Schema& schema,
+                    const std::function<FieldPtr(const FieldPtr&)>& change) {
+  return arrow::schema(MapFields(arrow::struct_(schema.fields()), change)->fields());
 }
 
 bool AnyField(const arrow::FieldVector& fields,

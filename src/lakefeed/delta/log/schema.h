@@ -12,6 +12,10 @@ namespace lakefeed::delta {
 
 using FieldPtr = std::shared_ptr<arrow::Field>;
 
+/// A variant is a struct of its `metadata` and `value` bytes, marked in the first field's metadata.
+TypePtr VariantType();
+bool IsVariant(const arrow::DataType& type);
+
 Result<SchemaPtr> ParseSchema(std::string_view schema_string);
 Result<std::string> FormatSchema(const arrow::Schema& schema);
 
@@ -24,6 +28,11 @@ std::string TypeName(const arrow::DataType& type);
 /// The `metadata` object of a field in the table's schema.
 Json FieldMetadata(const arrow::Field& field);
 FieldPtr WithFieldMetadata(const FieldPtr& field, const Json& metadata);
+
+/// Applies `change` to each named field at any depth, outer ones first. Null drops the field.
+TypePtr MapFields(const TypePtr& type, const std::function<FieldPtr(const FieldPtr&)>& change);
+SchemaPtr MapFields(const arrow::Schema& schema,
+                    const std::function<FieldPtr(const FieldPtr&)>& change);
 
 /// Whether `test` holds for any field, at any depth.
 bool AnyField(const arrow::FieldVector& fields,

@@ -3,30 +3,14 @@
 #include <algorithm>
 #include <iterator>
 #include <ranges>
-#include <sstream>
 #include <unordered_set>
 #include <utility>
 
+#include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/schema.h"
 
 namespace lakefeed::delta {
 namespace {
-
-std::optional<int64_t> ParseDurationMs(const std::string& text) {
-  static const std::map<std::string, int64_t> kUnitMs = {
-      {"millisecond", 1},  {"second", 1000},    {"minute", 60'000},
-      {"hour", 3'600'000}, {"day", 86'400'000}, {"week", 604'800'000}};
-  std::istringstream words(ReplaceAll(Lower(text), "interval", ""));
-  std::optional<int64_t> total;
-  for (std::string count, unit; words >> count;) {
-    if (!(words >> unit)) return std::nullopt;
-    if (unit.ends_with('s')) unit.pop_back();
-    const auto number = ParseNumber<uint32_t>(count);
-    if (!number || !kUnitMs.contains(unit) || total > INT64_MAX / 2) return std::nullopt;
-    total = total.value_or(0) + (*number * kUnitMs.at(unit));
-  }
-  return total;
-}
 
 template <typename T>
 void Upsert(std::vector<T>& items, T item, std::string T::* key) {
@@ -45,6 +29,10 @@ void MoveAppend(std::vector<DataFile>& from, std::vector<DataFile>& to) {
 // Only the newest mention of each logical file counts, so the commits are walked backwards.
 void DropSupersededFiles(Actions& base, std::vector<Actions>& commits) {
   std::unordered_set<std::string> seen;
+  size_t mentions = 0;
+  for (const Actions& commit : commits) mentions += commit.adds.size() + commit.removes.size();
+  seen.reserve(mentions);
+  base.adds.reserve(base.adds.size() + mentions);
   for (Actions& commit : std::views::reverse(commits)) {
     const auto seen_before = [&](const DataFile& file) { return !seen.insert(file.Key()).second; };
     std::erase_if(commit.adds, seen_before);
@@ -78,6 +66,11 @@ Result<std::optional<int64_t>> Snapshot::DurationProperty(const std::string& nam
 std::optional<int64_t> Snapshot::TxnVersion(std::string_view app_id) const {
   const auto found = std::ranges::find(txns, app_id, &Txn::app_id);
   return found == txns.end() ? std::nullopt : std::optional(found->version);
+}
+
+std::optional<std::string> Snapshot::Domain(std::string_view name) const {
+  const auto found = std::ranges::find(domains, name, &DomainMetadata::domain);
+  return found == domains.end() ? std::nullopt : std::optional(found->configuration);
 }
 
 Actions Snapshot::ToActions() const {

@@ -28,6 +28,9 @@ struct Snapshot {
   /// A property such as `interval 7 days`, in milliseconds.
   Result<std::optional<int64_t>> DurationProperty(const std::string& name) const;
   std::optional<int64_t> TxnVersion(std::string_view app_id) const;
+  std::optional<std::string> Domain(std::string_view name) const;
+  /// This without its files, which is all that writing new ones needs.
+  Snapshot Header() const { return {version, protocol, metadata, schema, {}, {}, txns, domains}; }
   /// The whole state, as a checkpoint would hold it.
   Actions ToActions() const;
 };

@@ -1,7 +1,11 @@
 #include "lakefeed/delta/log/table.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "lakefeed/core/budget.h"
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/log/action_parser.h"
 #include "lakefeed/delta/log/checkpoint_reader.h"
 #include "lakefeed/delta/log/features.h"
@@ -17,6 +21,20 @@ Result<Actions> ReadActions(storage::Storage& storage, const std::string& path) 
   return actions;
 }
 
+Result<Snapshot> Advance(storage::Storage& storage, Actions base, const Names& commit_paths,
+                         int64_t version) {
+  constexpr size_t kCommitsPerWorker = 8;
+  std::vector<Actions> commits(commit_paths.size());
+  const int workers =
+      std::min(Budget().workers(), static_cast<int>(1 + (commits.size() / kCommitsPerWorker)));
+  ARROW_RETURN_NOT_OK(RunTasks(commits.size(), workers, Cancellation(), [&](int, size_t index) {
+    return ReadActions(storage, commit_paths[index]).Value(&commits[index]);
+  }));
+  ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, Replay(std::move(base), std::move(commits), version));
+  ARROW_RETURN_NOT_OK(CheckReadable(snapshot));
+  return snapshot;
+}
+
 Result<Snapshot> ReadSnapshot(storage::Storage& storage, std::optional<int64_t> wanted) {
   ARROW_ASSIGN_OR_RAISE(const Names names, storage.List(kLogFolder));
   const LogListing listing = ParseListing(names);
@@ -27,13 +45,7 @@ Result<Snapshot> ReadSnapshot(storage::Storage& storage, std::optional<int64_t> 
   if (segment.checkpoint) {
     ARROW_ASSIGN_OR_RAISE(base, ReadCheckpoint(storage, *segment.checkpoint));
   }
-  std::vector<Actions> commits;
-  for (const std::string& path : segment.commit_paths) {
-    ARROW_ASSIGN_OR_RAISE(commits.emplace_back(), ReadActions(storage, path));
-  }
-  ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, Replay(std::move(base), std::move(commits), version));
-  ARROW_RETURN_NOT_OK(CheckReadable(snapshot));
-  return snapshot;
+  return Advance(storage, std::move(base), segment.commit_paths, version);
 }
 
 Result<Table> OpenAt(storage::StoragePtr storage, std::optional<int64_t> version) {
@@ -45,7 +57,9 @@ Result<Table> OpenAt(storage::StoragePtr storage, std::optional<int64_t> version
 }  // namespace
 
 Table::Table(storage::StoragePtr storage, Snapshot snapshot)
-    : storage_(std::move(storage)), snapshot_(std::make_shared<Snapshot>(std::move(snapshot))) {}
+    : storage_(std::move(storage)),
+      snapshot_(std::make_shared<Snapshot>(std::move(snapshot))),
+      opened_ms_(NowMillis()) {}
 
 Result<Table> Table::Open(std::string_view location, std::optional<int64_t> version) {
   ARROW_ASSIGN_OR_RAISE(auto storage, storage::OpenStorage(location));
@@ -57,6 +71,47 @@ Result<Table> Table::Open(std::string_view location, std::optional<int64_t> vers
 
 Result<Table> Table::OpenOrEmpty(storage::StoragePtr storage) {
   return OpenAt(std::move(storage), std::nullopt);
+}
+
+Result<Table> Table::AtVersion(int64_t version) const { return OpenAt(storage_, version); }
+
+Result<Table> Table::Latest() const {
+  // If our own commit is gone or newer than we are, the log was cleaned or the table made anew.
+  const auto own = storage_->Stat(CommitPath(version()));
+  if (!own.ok() || own->modified_ms > opened_ms_) return OpenOrEmpty(storage_);
+  ARROW_ASSIGN_OR_RAISE(const Names names, storage_->List(kLogFolder));
+  const int64_t latest = ParseListing(names).LatestVersion();
+  if (latest == version()) return *this;
+  Names paths;
+  for (int64_t next = version() + 1; next <= latest; ++next) paths.push_back(CommitPath(next));
+  auto snapshot = Advance(*storage_, snapshot_->ToActions(), paths, latest);
+  if (!snapshot.ok()) return OpenOrEmpty(storage_);
+  return Table(storage_, std::move(*snapshot));
+}
+
+Result<int64_t> Table::CommitTimeMs(int64_t version) const {
+  const int64_t since =
+      ParseNumber<int64_t>(
+          snapshot_->Property("delta.inCommitTimestampEnablementVersion").value_or(""))
+          .value_or(0);
+  if (snapshot_->PropertyIsTrue("delta.enableInCommitTimestamps") && version >= since) {
+    ARROW_ASSIGN_OR_RAISE(const Actions commit, ReadCommit(version));
+    if (const auto time = IntMember(commit.commit_info, "inCommitTimestamp")) return *time;
+  }
+  ARROW_ASSIGN_OR_RAISE(const storage::FileInfo file, storage_->Stat(CommitPath(version)));
+  return file.modified_ms;
+}
+
+// Going backwards, a copied log whose old files have new times still gives the right answer.
+Result<int64_t> Table::VersionAtTime(int64_t micros) const {
+  for (int64_t at = version(); at >= 0; --at) {
+    const auto time = CommitTimeMs(at);
+    if (IsKind(time.status(), ErrorKind::kNotFound)) break;
+    ARROW_RETURN_NOT_OK(time.status());
+    if (*time <= FloorDivide(micros, 1000)) return at;
+  }
+  return Fail(ErrorKind::kUsage, "{} has no version as old as {}; see its history", location(),
+              FormatInstant(micros));
 }
 
 Result<Actions> Table::ReadCommit(int64_t version) const {

@@ -23,6 +23,15 @@ class Table {
   /// The latest version. If there is no table yet, its snapshot says so.
   static Result<Table> OpenOrEmpty(storage::StoragePtr storage);
 
+  /// The latest version of this table, reading only the commits since this one where it can.
+  Result<Table> Latest() const;
+  Result<Table> AtVersion(int64_t version) const;
+
+  /// The in-commit timestamp of a version if it has one, else its file's time.
+  Result<int64_t> CommitTimeMs(int64_t version) const;
+  /// The version, up to this one, that was the latest at that time.
+  Result<int64_t> VersionAtTime(int64_t micros) const;
+
   const storage::StoragePtr& storage() const { return storage_; }
   const std::string& location() const { return storage_->location(); }
   const Snapshot& snapshot() const { return *snapshot_; }
@@ -38,6 +47,7 @@ class Table {
  private:
   storage::StoragePtr storage_;
   std::shared_ptr<const Snapshot> snapshot_;
+  int64_t opened_ms_;
 };
 
 }  // namespace lakefeed::delta

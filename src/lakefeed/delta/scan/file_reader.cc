@@ -3,131 +3,235 @@
 #include <algorithm>
 #include <utility>
 
-#include <parquet/arrow/reader.h>
-#include <parquet/arrow/schema.h>
-#include <parquet/size_statistics.h>
-
-#include "lakefeed/core/convert.h"
+#include "lakefeed/core/parquet_input.h"
+#include "lakefeed/delta/log/partition_values.h"
+#include "lakefeed/delta/scan/conform.h"
+#include "lakefeed/delta/scan/deletion_vector.h"
+#include "lakefeed/delta/scan/row_ids.h"
 
 namespace lakefeed::delta {
 namespace {
 
-constexpr int64_t kReadBufferBytes = 64 * kKiB;
-
 Status AboutFile(const Table& table, const DataFile& file, const Status& status) {
-  if (status.ok() || IsKind(status, ErrorKind::kNotFound)) return status;
-  return About(fmt::format("the data file {}/{} is damaged", table.location(), file.DecodedPath()),
-               status);
+  if (status.ok()) return status;
+  if (IsKind(status, ErrorKind::kNotFound)) {
+    return Fail(ErrorKind::kFailed, "{}; it may have been vacuumed", status.message());
+  }
+  return Fail(ErrorKind::kFailed, "the data file {}/{} is damaged: {}", table.location(),
+              file.DecodedPath(), status.message());
 }
 
-Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(const Table& table,
-                                                                const DataFile& file) {
-  ARROW_ASSIGN_OR_RAISE(const auto input, table.storage()->Open(file.DecodedPath()));
-  parquet::ReaderProperties properties;
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(kReadBufferBytes);
-  properties.set_page_checksum_verification(true);
-  parquet::ArrowReaderProperties arrow_properties;
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-  parquet::arrow::FileReaderBuilder builder;
-  ARROW_RETURN_NOT_OK(AboutFile(table, file, builder.Open(input, properties)));
-  return builder.properties(arrow_properties)->Build();
-}
-
-std::optional<int64_t> RowsInLog(const DataFile& file) {
-  const auto rows = IntMember(ParseJson(file.stats), "numRecords");
-  return rows >= 0 ? rows : std::nullopt;
-}
-
-void AddLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
-  if (field.is_leaf()) leaves.push_back(field.column_index);
-  for (const auto& child : field.children) AddLeaves(child, leaves);
-}
-
-/// Reads one row group at a time, in batches sized for that group's rows.
-class FileBatches {
+/// What all row groups of a file share. Immutable once opened.
+class OpenFile {
  public:
-  FileBatches(std::unique_ptr<parquet::arrow::FileReader> file, SchemaPtr fields,
-              int64_t batch_bytes)
-      : file_(std::move(file)), fields_(std::move(fields)), batch_bytes_(batch_bytes) {
-    for (const auto& stored : file_->manifest().schema_fields) {
-      if (fields_->GetFieldByName(stored.field->name())) AddLeaves(stored, leaves_);
+  OpenFile(Table table, DataFile file, SchemaPtr fields)
+      : table_(std::move(table)), file_(std::move(file)), fields_(std::move(fields)) {}
+
+  Status Open() {
+    ARROW_RETURN_NOT_OK(Named(CatchExceptions([&] { return OpenFooter(); })));
+    if (file_.deletion_vector) {
+      ARROW_ASSIGN_OR_RAISE(deleted_,
+                            ReadDeletedRows(*table_.storage(), file_, footer_->num_rows()));
     }
+    for (const FieldPtr& field : fields_->fields()) {
+      Origin& origin = origins_.emplace_back(Origin{.fact = FactOf(*field)});
+      if (origin.fact == RowFact::kNone && IsPartitionColumn(table_.snapshot(), *field)) {
+        ARROW_ASSIGN_OR_RAISE(origin.constant, PartitionValue(file_, *field, mapping_));
+      } else if (origin.fact != RowFact::kPosition) {
+        origin.stored = FindStored(stored_, *field, mapping_).value_or(-1);
+        if (origin.stored >= 0 && !Contains(read_, origin.stored)) read_.push_back(origin.stored);
+      }
+    }
+    std::ranges::sort(read_);
+    return Status::OK();
   }
 
-  Result<BatchPtr> Next() {
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, group_ ? group_->Next() : BatchPtr());
-      if (batch) return Conform(*batch);
-      if (next_group_ == file_->num_row_groups()) return nullptr;
-      file_->set_batch_size(BatchRows(next_group_));
-      ARROW_ASSIGN_OR_RAISE(group_, file_->GetRecordBatchReader({next_group_++}, leaves_));
+  Status Named(const Status& status) const { return AboutFile(table_, file_, status); }
+  const parquet::FileMetaData& footer() const { return *footer_; }
+
+  expr::ColumnRange RangeOf(int group, const std::vector<int>& path) const {
+    const FieldPtr& field = table_.schema()->field(path[0]);
+    const auto stored = FindStored(stored_, *field, mapping_);
+    if (!stored || IsPartitionColumn(table_.snapshot(), *field) ||
+        arrow::is_nested(field->type()->id()) || arrow::is_floating(field->type()->id()) ||
+        !stored_[*stored]->type()->Equals(field->type())) {
+      return {};
     }
+    const auto chunk = footer_->RowGroup(group)->ColumnChunk(leaves_[*stored][0]);
+    const auto stats = chunk->statistics();
+    expr::ColumnRange range;
+    if (!stats) return range;
+    range.may_have_nulls = !stats->HasNullCount() || stats->null_count() > 0;
+    range.may_have_values = !stats->HasNullCount() || stats->null_count() < chunk->num_values();
+    const bool bounded = stats->HasMinMax() &&
+                         parquet::arrow::StatisticsAsScalars(*stats, &range.min, &range.max).ok() &&
+                         range.min->type->Equals(field->type());
+    if (!bounded) range.min = range.max = nullptr;
+    return range;
+  }
+
+  /// The stored columns of one row group. Parquet's readers are for one thread, so each has its
+  /// own.
+  Result<ReaderPtr> ReadStored(int group, int64_t batch_bytes) const {
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<parquet::arrow::FileReader> reader,
+                          OpenParquet(input_, footer_));
+    std::vector<int> leaves;
+    for (const int stored : read_)
+      leaves.insert(leaves.end(), leaves_[stored].begin(), leaves_[stored].end());
+    reader->set_batch_size(RowsPerBatch(*footer_->RowGroup(group), leaves, batch_bytes));
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches, reader->GetRecordBatchReader({group}, leaves));
+    return MakeReader(batches->schema(),
+                      [owner = std::pair(reader, batches)] { return owner.second->Next(); });
+  }
+
+  Result<BatchPtr> Assemble(const arrow::RecordBatch& stored, int64_t first_row) const {
+    arrow::ArrayVector columns;
+    for (int i = 0; i < fields_->num_fields(); ++i) {
+      auto column = Column(*fields_->field(i), origins_[i], stored, first_row);
+      ARROW_RETURN_NOT_OK(
+          About(fmt::format("column '{}'", fields_->field(i)->name()), column.status()));
+      columns.push_back(std::move(*column));
+    }
+    const BatchPtr batch = arrow::RecordBatch::Make(fields_, stored.num_rows(), std::move(columns));
+    if (!deleted_) return batch;
+    return KeepRows(batch, [&](int64_t row) { return !deleted_->Contains(first_row + row); });
   }
 
  private:
-  int64_t BatchRows(int group_index) const {
-    const auto group = file_->parquet_reader()->metadata()->RowGroup(group_index);
-    int64_t bytes = 1;
-    for (const int leaf : leaves_) {
-      const auto chunk = group->ColumnChunk(leaf);
-      const auto sizes = chunk->size_statistics();
-      bytes += std::max(chunk->total_uncompressed_size(),
-                        sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0);
+  struct Origin {
+    RowFact fact = RowFact::kNone;
+    int stored = -1;  ///< Among the file's fields.
+    std::shared_ptr<arrow::Scalar> constant;
+  };
+
+  Status OpenFooter() {
+    ARROW_ASSIGN_OR_RAISE(input_, table_.storage()->Open(file_.DecodedPath()));
+    ARROW_ASSIGN_OR_RAISE(const auto reader, OpenParquet(input_));
+    footer_ = reader->parquet_reader()->metadata();
+    for (const auto& field : reader->manifest().schema_fields) {
+      stored_.push_back(field.field);
+      leaves_.push_back(LeavesOf(field));
     }
-    const int64_t row_bytes = 1 + (bytes / std::max<int64_t>(1, group->num_rows()));
-    return std::clamp<int64_t>(batch_bytes_ / row_bytes, 1, kMaxBatchRows);
+    int64_t rows = 0;
+    for (int group = 0; group < footer_->num_row_groups(); ++group)
+      rows += footer_->RowGroup(group)->num_rows();
+    if (rows == footer_->num_rows() && file_.LoggedRows().value_or(rows) == rows)
+      return Status::OK();
+    return Fail(ErrorKind::kFailed, "it does not have the number of rows recorded for it");
   }
 
-  Result<BatchPtr> Conform(const arrow::RecordBatch& batch) const {
-    arrow::ArrayVector columns;
-    for (const auto& field : fields_->fields()) {
-      const ArrayPtr stored = batch.GetColumnByName(field->name());
-      if (!stored) {
-        ARROW_ASSIGN_OR_RAISE(columns.emplace_back(),
-                              arrow::MakeArrayOfNull(field->type(), batch.num_rows()));
-        continue;
-      }
-      ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(stored, field->type()));
-      if (!converted.misfit_rows.empty() || converted.rounded > 0) {
-        return Fail(ErrorKind::kFailed, "column '{}' does not have the table's type",
-                    field->name());
-      }
-      columns.push_back(converted.values);
+  Result<ArrayPtr> Column(const arrow::Field& field, const Origin& origin,
+                          const arrow::RecordBatch& stored, int64_t first_row) const {
+    if (origin.constant) return arrow::MakeArrayFromScalar(*origin.constant, stored.num_rows());
+    ArrayPtr values = std::make_shared<arrow::NullArray>(stored.num_rows());
+    if (origin.stored >= 0) {
+      values =
+          stored.column(static_cast<int>(std::ranges::find(read_, origin.stored) - read_.begin()));
     }
-    return arrow::RecordBatch::Make(fields_, batch.num_rows(), std::move(columns));
+    ARROW_ASSIGN_OR_RAISE(values, ConformStored(values, field.type(), mapping_));
+    if (origin.fact == RowFact::kNone) return values;
+    return Facts(origin.fact, As<arrow::Int64Array>(*values), first_row);
   }
 
-  std::unique_ptr<parquet::arrow::FileReader> file_;
+  // A fact that the file does not store for a row follows from the log.
+  Result<ArrayPtr> Facts(RowFact fact, const arrow::Int64Array& stored, int64_t first_row) const {
+    std::optional<int64_t> base = 0;
+    if (fact == RowFact::kRowId) base = file_.base_row_id;
+    if (fact == RowFact::kCommitVersion) base = file_.default_row_commit_version;
+    if (!base) return Fail(ErrorKind::kFailed, "the log has no row ids for it");
+    const int64_t step = fact == RowFact::kCommitVersion ? 0 : 1;
+    arrow::Int64Builder facts;
+    ARROW_RETURN_NOT_OK(facts.Reserve(stored.length()));
+    for (int64_t row = 0; row < stored.length(); ++row) {
+      facts.UnsafeAppend(stored.IsValid(row) ? stored.Value(row)
+                                             : *base + (step * (first_row + row)));
+    }
+    return facts.Finish();
+  }
+
+  Table table_;
+  DataFile file_;
   SchemaPtr fields_;
-  int64_t batch_bytes_;
-  std::vector<int> leaves_;
-  int next_group_ = 0;
-  std::unique_ptr<arrow::RecordBatchReader> group_;
+  Mapping mapping_ = MappingOf(table_.snapshot());
+  std::shared_ptr<arrow::io::RandomAccessFile> input_;
+  std::shared_ptr<parquet::FileMetaData> footer_;
+  arrow::FieldVector stored_;
+  std::vector<std::vector<int>> leaves_;  ///< Of each stored field.
+  std::vector<int> read_;                 ///< The stored fields that are needed, ascending.
+  std::vector<Origin> origins_;
+  std::optional<RowSet> deleted_;
 };
 
-}  // namespace
-
-Result<ReaderPtr> ReadFile(const Table& table, const DataFile& file, const SchemaPtr& fields,
-                           const Budget& budget) {
-  ARROW_ASSIGN_OR_RAISE(auto parquet, OpenParquet(table, file));
-  const int64_t rows = parquet->parquet_reader()->metadata()->num_rows();
-  if (RowsInLog(file).value_or(rows) != rows) {
-    return AboutFile(table, file, Fail(ErrorKind::kFailed, "the log has another row count for it"));
-  }
-  auto batches = std::make_shared<FileBatches>(std::move(parquet), fields, budget.batch_bytes());
-  return MakeReader(fields, [batches, table, file]() -> Result<BatchPtr> {
-    auto batch = CatchExceptions([&] { return batches->Next(); });
-    ARROW_RETURN_NOT_OK(AboutFile(table, file, batch.status()));
+ReaderPtr ReadGroup(const std::shared_ptr<const OpenFile>& file, const SchemaPtr& fields, int group,
+                    int64_t first_row, int64_t batch_bytes) {
+  const int64_t end = first_row + file->footer().RowGroup(group)->num_rows();
+  auto next = [=, row = first_row, stored = ReaderPtr()]() mutable -> Result<BatchPtr> {
+    if (!stored) {
+      ARROW_ASSIGN_OR_RAISE(stored, file->ReadStored(group, batch_bytes));
+    }
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
+    if (batch ? row + batch->num_rows() > end : row != end) {
+      return Fail(ErrorKind::kFailed,
+                  "a row group does not have the number of rows recorded for it");
+    }
+    return batch ? file->Assemble(*batch, std::exchange(row, row + batch->num_rows())) : nullptr;
+  };
+  return MakeReader(fields, [file, next = std::move(next)]() mutable -> Result<BatchPtr> {
+    auto batch = CatchExceptions([&] { return next(); });
+    ARROW_RETURN_NOT_OK(file->Named(batch.status()));
     return batch;
   });
 }
 
+}  // namespace
+
+Result<NextStream> RowGroupsOf(const Table& table, const DataFile& file, const SchemaPtr& fields,
+                               const Budget& budget, const Filter& skip_by) {
+  const auto open = std::make_shared<OpenFile>(table, file, fields);
+  ARROW_RETURN_NOT_OK(open->Open());
+  return NextStream([open, fields, skip_by, bytes = budget.batch_bytes(), next = 0,
+                     row = int64_t{0}]() mutable -> Result<ReaderPtr> {
+    while (next < open->footer().num_row_groups()) {
+      const int group = next++;
+      const int64_t first_row =
+          std::exchange(row, row + open->footer().RowGroup(group)->num_rows());
+      if (!skip_by ||
+          skip_by->MayBeTrue([&](const auto& path) { return open->RangeOf(group, path); })) {
+        return ReadGroup(open, fields, group, first_row, bytes);
+      }
+    }
+    return nullptr;
+  });
+}
+
+Result<ReaderPtr> ReadFile(const Table& table, const DataFile& file, const SchemaPtr& fields,
+                           const Budget& budget, const Filter& skip_by) {
+  ARROW_ASSIGN_OR_RAISE(NextStream groups, RowGroupsOf(table, file, fields, budget, skip_by));
+  return MakeReader(
+      fields, [groups = std::move(groups), group = ReaderPtr()]() mutable -> Result<BatchPtr> {
+        while (true) {
+          ARROW_ASSIGN_OR_RAISE(BatchPtr batch, group ? group->Next() : BatchPtr());
+          if (batch) return batch;
+          ARROW_ASSIGN_OR_RAISE(group, groups());
+          if (!group) return nullptr;
+        }
+      });
+}
+
 Result<int64_t> CountRows(const Table& table, const DataFile& file) {
-  if (const auto rows = RowsInLog(file)) return *rows;
-  ARROW_ASSIGN_OR_RAISE(const auto parquet, OpenParquet(table, file));
-  return parquet->parquet_reader()->metadata()->num_rows();
+  if (const auto rows = file.LoggedRows()) return *rows;
+  OpenFile open(table, file, arrow::schema(arrow::FieldVector()));
+  ARROW_RETURN_NOT_OK(open.Open());
+  return open.footer().num_rows();
+}
+
+Result<int64_t> CountLiveRows(const Table& table) {
+  int64_t rows = 0;
+  for (const DataFile& file : table.snapshot().files) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t stored, CountRows(table, file));
+    rows += stored - (file.deletion_vector ? file.deletion_vector->cardinality : 0);
+  }
+  return rows;
 }
 
 Result<SchemaPtr> SelectFields(const SchemaPtr& schema, const Names& names) {

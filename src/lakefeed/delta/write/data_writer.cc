@@ -6,6 +6,8 @@
 #include <parquet/arrow/writer.h>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/log/partition_values.h"
+#include "lakefeed/delta/log/tags.h"
 #include "lakefeed/delta/write/parquet_settings.h"
 
 namespace lakefeed::delta {
@@ -60,6 +62,26 @@ struct DataWriter::OpenFile {
   }
 };
 
+std::vector<Names> ClusteringColumns(const Snapshot& snapshot) {
+  const Json domain = ParseJson(snapshot.Domain("delta.clustering").value_or(""));
+  std::vector<Names> columns;
+  for (const Json& column : Member(domain, "clusteringColumns")) {
+    const Names path = column.is_string() ? Names{column.get<std::string>()} : StringsOf(column);
+    if (!path.empty()) columns.push_back(path);
+  }
+  return columns;
+}
+
+Names ClusteringNames(const Snapshot& snapshot) {
+  Names names;
+  for (const Names& path : ClusteringColumns(snapshot)) {
+    for (const FieldPtr& field : snapshot.schema->fields()) {
+      if (path == Names{PhysicalName(*field, MappingOf(snapshot))}) names.push_back(field->name());
+    }
+  }
+  return names;
+}
+
 FileOptions FileOptionsFor(const Snapshot& snapshot, const Budget& budget) {
   FileOptions options{.row_group_bytes = budget.row_group_bytes()};
   const auto target = ParseSize(snapshot.Property("delta.targetFileSize").value_or(""));
@@ -67,11 +89,22 @@ FileOptions FileOptionsFor(const Snapshot& snapshot, const Budget& budget) {
   options.stats.leading =
       ParseNumber<int>(snapshot.Property("delta.dataSkippingNumIndexedCols").value_or(""))
           .value_or(options.stats.leading);
+  if (const auto chosen = snapshot.Property("delta.dataSkippingStatsColumns")) {
+    options.stats.leading = 0;
+    for (const std::string& name : SplitList(*chosen)) {
+      options.stats.named.emplace_back(
+          Strip(name.substr(0, name.starts_with('`') ? name.find('`', 1) : name.find('.')), "`"));
+    }
+  }
+  for (const Names& path : ClusteringColumns(snapshot)) {
+    options.stats.named.push_back(path.front());
+  }
   return options;
 }
 
-DataWriter::DataWriter(Transaction& transaction, FileOptions options)
-    : transaction_(transaction), options_(std::move(options)) {
+DataWriter::DataWriter(Transaction& transaction, FileOptions options, FilePlace place)
+    : transaction_(transaction), options_(std::move(options)), place_(std::move(place)) {
+  if (place_.is_change_file) options_.stats = {.leading = 0};
   // The first row group of a file shows how well its rows compress, so it must not fill it.
   options_.row_group_bytes = std::min(options_.row_group_bytes, options_.target_file_bytes / 2);
 }
@@ -83,14 +116,19 @@ DataWriter::~DataWriter() {
 DataWriter::DataWriter(DataWriter&&) noexcept = default;
 
 Status DataWriter::Open(const arrow::RecordBatch& first_batch) {
-  std::string path = transaction_.NewFileName();
-  ARROW_ASSIGN_OR_RAISE(auto stream,
-                        transaction_.base().storage()->Create(path, storage::Durability::kDurable));
+  const std::string folder =
+      (place_.is_change_file ? "_change_data/" : "") + PartitionFolder(place_.partition_values);
+  const std::string codec(CodecOf(transaction_.planned()));
+  ARROW_ASSIGN_OR_RAISE(auto created, transaction_.CreateFile(folder, codec));
+  auto& [path, stream] = created;
   auto output = std::make_shared<FirstErrorOutput>(std::move(stream));
+  const auto threading = parquet::ArrowWriterProperties::Builder()
+                             .set_use_threads(options_.encode_in_parallel)
+                             ->build();
   const arrow::Schema& schema = *first_batch.schema();
-  ARROW_ASSIGN_OR_RAISE(
-      auto parquet, parquet::arrow::FileWriter::Open(schema, arrow::default_memory_pool(), output,
-                                                     ParquetSettingsFor(first_batch)));
+  ARROW_ASSIGN_OR_RAISE(auto parquet, parquet::arrow::FileWriter::Open(
+                                          schema, arrow::default_memory_pool(), output,
+                                          ParquetSettingsFor(first_batch, codec), threading));
   file_ =
       std::make_unique<OpenFile>(OpenFile{std::move(path), std::move(output), std::move(parquet),
                                           StatsCollector(schema, options_.stats)});
@@ -98,6 +136,7 @@ Status DataWriter::Open(const arrow::RecordBatch& first_batch) {
 }
 
 Status DataWriter::EndRowGroup() {
+  if (!file_) return Status::OK();
   ARROW_RETURN_NOT_OK(file_->parquet->NewBufferedRowGroup());
   file_->flushed_input_bytes += std::exchange(file_->buffered_input_bytes, 0);
   return file_->output->status();
@@ -118,10 +157,22 @@ Status DataWriter::Finish() {
   const std::unique_ptr<OpenFile> file = std::move(file_);
   ARROW_RETURN_NOT_OK(file->parquet->Close());
   ARROW_RETURN_NOT_OK(file->output->Close());
-  transaction_.Add({.path = file->path,
-                    .size = file->output->size(),
-                    .time_ms = NowMillis(),
-                    .stats = file->stats.Finish(*file->parquet->metadata())});
+  DataFile action{.path = PercentEncode(file->path, "/="),
+                  .partition_values = place_.partition_values,
+                  .size = file->output->size(),
+                  .time_ms = NowMillis(),
+                  .stats = file->stats.Finish(*file->parquet->metadata()),
+                  .clustering_provider = options_.clustering_provider};
+  const auto is_float = [](const arrow::Field& field) {
+    return arrow::is_floating(field.type()->id());
+  };
+  if (AnyField(transaction_.planned().schema->fields(), is_float))
+    action.tags = {{kBoundsCoverNanTag, "true"}};
+  if (place_.is_change_file) {
+    transaction_.AddChangeFile(std::move(action));
+  } else {
+    transaction_.Add(std::move(action));
+  }
   return Status::OK();
 }
 

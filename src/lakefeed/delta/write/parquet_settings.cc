@@ -37,11 +37,20 @@ bool Repeats(const arrow::Array& values) {
 
 }  // namespace
 
-std::shared_ptr<parquet::WriterProperties> ParquetSettingsFor(const arrow::RecordBatch& sample) {
+std::string_view CodecOf(const Snapshot& snapshot) {
+  const std::string usual = snapshot.Property("lakefeed.formatVersion") ? "zstd" : "snappy";
+  return Lower(snapshot.Property("delta.parquet.compression.codec").value_or(usual)) == "zstd"
+             ? "zstd"
+             : "snappy";
+}
+
+std::shared_ptr<parquet::WriterProperties> ParquetSettingsFor(const arrow::RecordBatch& sample,
+                                                              const std::string& codec) {
   parquet::WriterProperties::Builder settings;
-  settings.compression(arrow::Compression::ZSTD)
-      ->compression_level(kZstdLevel)
-      ->data_pagesize(kPageBytes)
+  settings.compression(arrow::Compression::SNAPPY);
+  if (codec == "zstd")
+    settings.compression(arrow::Compression::ZSTD)->compression_level(kZstdLevel);
+  settings.data_pagesize(kPageBytes)
       ->max_row_group_length(INT64_MAX)
       ->enable_store_decimal_as_integer()
       ->enable_page_checksum()

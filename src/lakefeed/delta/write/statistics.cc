@@ -10,6 +10,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/json.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/delta/log/schema.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -128,11 +129,12 @@ std::vector<StatsCollector::Column> StatsCollector::Plan(const arrow::FieldVecto
   for (const auto& field : fields) {
     Column& column = columns.emplace_back(Column{.name = field->name(), .type = field->type()});
     const bool named = all || Contains(wanted.named, field->name());
-    if (column.type->id() == Type::STRUCT) {
+    if (column.type->id() == Type::STRUCT && !IsVariant(*column.type)) {
       column.children = Plan(column.type->fields(), {wanted.leading}, named, leaves, parquet_index);
       continue;
     }
-    column.indexed = leaves++ < wanted.leading || named;
+    column.indexed =
+        (leaves++ < wanted.leading || named) && !Contains(wanted.excluded, field->name());
     column.parquet_index = parquet_index;
     parquet_index += ParquetLeaves(*column.type);
   }

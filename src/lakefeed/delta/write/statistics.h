@@ -18,6 +18,7 @@ namespace lakefeed::delta {
 struct StatsColumns {
   int leading = 32;  ///< The first so many leaf columns; all if negative.
   Names named;       ///< And these top-level ones.
+  Names excluded;
 };
 
 /// Builds the `stats` of one data file. A bound that cannot be proved is left out.

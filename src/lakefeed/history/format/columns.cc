@@ -30,12 +30,20 @@ std::string StoredName(std::string_view source_name) {
 Result<BatchPtr> Stamped(const arrow::RecordBatch& rows, const Stamp& stamp,
                          const SchemaPtr& schema) {
   const int64_t count = rows.num_rows();
-  arrow::ArrayVector columns = rows.columns();
-  const arrow::TimestampScalar timestamp(stamp.timestamp_micros, InstantType());
-  ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), arrow::MakeArrayFromScalar(timestamp, count));
-  for (const bool flag : {stamp.is_deleted, stamp.is_full_load}) {
-    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(),
-                          arrow::MakeArrayFromScalar(arrow::BooleanScalar(flag), count));
+  const auto make = [&](const arrow::Field& field) -> Result<ArrayPtr> {
+    if (ArrayPtr given = rows.GetColumnByName(field.name())) return given;
+    if (field.name() == kTimestampColumn) {
+      return arrow::MakeArrayFromScalar(
+          arrow::TimestampScalar(stamp.timestamp_micros, InstantType()), count);
+    }
+    if (field.name() != kDeletedColumn && field.name() != kFullLoadColumn)
+      return arrow::MakeArrayOfNull(field.type(), count);
+    const bool flag = field.name() == kDeletedColumn ? stamp.is_deleted : stamp.is_full_load;
+    return arrow::MakeArrayFromScalar(arrow::BooleanScalar(flag), count);
+  };
+  arrow::ArrayVector columns;
+  for (const auto& field : schema->fields()) {
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), make(*field));
   }
   return arrow::RecordBatch::Make(schema, count, std::move(columns));
 }

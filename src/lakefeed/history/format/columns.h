@@ -30,7 +30,8 @@ struct Stamp {
   bool is_full_load = false;
 };
 
-/// `rows` with the system columns added, as a batch of `schema`.
+/// A batch of `schema` with the columns that `rows` has, the system columns if `schema` has them,
+/// and NULL in all others.
 Result<BatchPtr> Stamped(const arrow::RecordBatch& rows, const Stamp& stamp,
                          const SchemaPtr& schema);
 

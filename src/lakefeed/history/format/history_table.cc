@@ -22,7 +22,7 @@ Result<HistoryTable> HistoryTable::From(delta::Table table) {
                 table.location(), name);
   };
   arrow::FieldVector fields = table.schema()->fields();
-  for (const auto& system : SystemFields()) {
+  for (const auto& system : settings->mirror ? arrow::FieldVector() : SystemFields()) {
     const size_t removed = std::erase_if(fields, [&](const auto& field) {
       return field->name() == system->name() && field->type()->Equals(system->type());
     });

@@ -9,6 +9,7 @@ constexpr const char* kSourceProperty = "lakefeed.source";
 constexpr const char* kKeyProperty = "lakefeed.key";
 constexpr const char* kFormerKeysProperty = "lakefeed.formerKeys";
 constexpr const char* kDroppedProperty = "lakefeed.droppedColumns";
+constexpr const char* kMirrorProperty = "lakefeed.mirror";
 constexpr const char* kOptionsProperty = "lakefeed.options";
 
 Shape ParseShape(const Json& json) {
@@ -52,7 +53,8 @@ Result<Settings> ParseSettings(const StringMap& properties) {
   Settings settings{.source = text(kSourceProperty),
                     .key = StringsOf(key),
                     .dropped_columns = StringsOf(ParseJson(text(kDroppedProperty))),
-                    .shape = ParseShape(options)};
+                    .shape = ParseShape(options),
+                    .mirror = text(kMirrorProperty) == "true"};
   for (const Json& former : former_keys) {
     settings.former_keys.push_back(
         {StringsOf(Member(former, "key")), IntMember(former, "until").value_or(0)});
@@ -65,6 +67,7 @@ StringMap WithSettings(StringMap properties, const Settings& settings) {
   properties[kSourceProperty] = settings.source;
   properties[kKeyProperty] = DumpJson(settings.key);
   properties[kOptionsProperty] = DumpJson(ToJson(settings.shape));
+  if (settings.mirror) properties[kMirrorProperty] = "true";
   const auto set_unless_empty = [&](const char* name, const Json& list) {
     properties.erase(name);
     if (!list.empty()) properties[name] = DumpJson(list);

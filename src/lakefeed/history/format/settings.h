@@ -34,6 +34,7 @@ struct Settings {
   std::vector<FormerKey> former_keys;  ///< Oldest first.
   Names dropped_columns;
   Shape shape;
+  bool mirror = false;  ///< The table has only the current rows, and no system columns.
 
   /// The key of the rows that were written at that time.
   const Names& KeyAt(int64_t micros) const;

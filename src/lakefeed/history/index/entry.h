@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "lakefeed/history/index/varint.h"
+#include "lakefeed/core/varint.h"
 
 namespace lakefeed::history {
 

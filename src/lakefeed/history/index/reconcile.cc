@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/history/index/join.h"
-#include "lakefeed/history/index/key_codec.h"
 
 namespace lakefeed::history {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "lakefeed/core/batch.h"
+#include "lakefeed/core/row_set.h"
 #include "lakefeed/history/index/entry_set.h"
-#include "lakefeed/history/index/row_set.h"
 
 // Comparisons of what the source has with what the index knows. Each refuses a repeated key.
 namespace lakefeed::history {

@@ -5,8 +5,9 @@
 
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/features.h"
-#include "lakefeed/delta/maintain/compact.h"
+#include "lakefeed/delta/maintain/optimize.h"
 #include "lakefeed/history/load/history_writer.h"
+#include "lakefeed/history/load/mirror.h"
 
 namespace lakefeed::history {
 namespace {
@@ -29,11 +30,11 @@ class Committer {
       ARROW_RETURN_NOT_OK(
           About(session_.table.location(), delta::CheckWritable(session_.table.snapshot())));
     }
+    ARROW_RETURN_NOT_OK(About(label_, StageMetadata()));
     ARROW_RETURN_NOT_OK(About(label_, ReadSource(std::move(detected))));
     Summarise();
     ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
-    ARROW_RETURN_NOT_OK(StageMetadata());
-    const bool commits = writes_rows() || !transaction_.empty() || !plan_.continues_history;
+    const bool commits = writes_rows() || !transaction_.empty() || replaces_all();
     if (commits) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
     if (commits && writes_rows()) result_.timestamp_micros = timestamp_micros_;
     ARROW_RETURN_NOT_OK(RewriteIfRetyped());
@@ -59,11 +60,14 @@ class Committer {
 
  private:
   Status ReadSource(std::optional<Changes> detected) {
-    full_ = !plan_.continues_history || plan_.key_changed || options_.mode == Mode::kForceFull;
+    full_ = !plan_.continues_history || plan_.key_changed || options_.mode == Mode::kForceFull ||
+            (mirror_ && plan_.retyped);
     if (!full_) {
       ARROW_ASSIGN_OR_RAISE(changes_,
                             detected ? std::move(*detected) : DetectChanges(session_, index_));
-      full_ = changes_.any() && !changes_.spool;
+      ARROW_ASSIGN_OR_RAISE(const bool fits,
+                            mirror_ ? CanMergeIntoMirror(session_, index_, changes_) : true);
+      full_ = !fits || (changes_.any() && !changes_.spool);
     }
     if (full_) {
       ARROW_ASSIGN_OR_RAISE(changes_,
@@ -109,8 +113,11 @@ class Committer {
                .dry_run = options_.dry_run};
     result_.rows = full_ ? changes_.rows_read : live_before + result_.inserted - result_.deleted;
     if (session_.history) result_.version = session_.table.version();
-    needs_empty_marker_ = full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
+    needs_empty_marker_ =
+        !mirror_ && full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
   }
+
+  bool replaces_all() const { return !plan_.continues_history || (mirror_ && full_); }
 
   bool writes_rows() const {
     return needs_empty_marker_ || result_.inserted + result_.updated + result_.deleted > 0;
@@ -129,16 +136,18 @@ class Committer {
 
   Status StageMetadata() {
     Settings settings = plan_.settings;
-    if (plan_.key_changed && session_.history) {
+    if (plan_.key_changed && session_.history && !mirror_) {
       settings.former_keys.push_back({session_.history->settings.key, timestamp_micros_});
     }
-    return transaction_.SetMetadata(
-        *plan_.table_schema,
-        WithSettings(session_.table.snapshot().metadata.configuration, settings));
+    delta::Snapshot wanted = transaction_.planned();
+    wanted.schema = plan_.table_schema;
+    wanted.metadata.configuration = WithSettings(wanted.metadata.configuration, settings);
+    transaction_.NoteRead({});
+    return transaction_.SetMetadata(std::move(wanted));
   }
 
   Status RewriteIfRetyped() {
-    if (!plan_.retyped) return Status::OK();
+    if (!plan_.retyped || mirror_) return Status::OK();
     Shaper shaper(plan_, Shaper::Input::kStoredRows);
     ARROW_RETURN_NOT_OK(About(label_, writer_.RewriteHistory(shaper)));
     result_.misfits += shaper.misfits();
@@ -147,20 +156,23 @@ class Committer {
   }
 
   Status StageRows() {
-    if (!plan_.continues_history) {
-      for (const delta::DataFile& file : session_.table.snapshot().files) transaction_.Remove(file);
+    if (replaces_all()) transaction_.SetReplacesAll();
+    if (position_) transaction_.SetTxn(position_->first, position_->second);
+    if (mirror_) {
+      return full_ || !changes_.any()
+                 ? writer_.Finish()
+                 : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options());
     }
     if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
     ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));
     if (needs_empty_marker_) ARROW_RETURN_NOT_OK(writer_.WriteEmptyFullLoad());
-    if (position_) transaction_.SetTxn(position_->first, position_->second);
     return writer_.Finish();
   }
 
   delta::Operation Operation() const {
     delta::Operation operation{
-        "WRITE",
-        {{"mode", options_.mode == Mode::kOverwrite ? "Overwrite" : "Append"},
+        mirror_ && !full_ ? "MERGE" : "WRITE",
+        {{"mode", session_.history && replaces_all() ? "Overwrite" : "Append"},
          {"loadMode", std::string(ModeName(options_.mode))},
          {"loadKind", std::string(LoadKindName(result_.kind))},
          {"loadMethod", result_.method}},
@@ -210,6 +222,7 @@ class Committer {
   Changes changes_;
   KeyIndex::Facts facts_;
   std::optional<std::pair<std::string, int64_t>> position_;
+  bool mirror_ = plan_.settings.mirror;
   bool full_ = false;
   bool needs_empty_marker_ = false;
   LoadResult result_;

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string_view>
 
+#include "lakefeed/core/row_spool.h"
 #include "lakefeed/history/index/key_index.h"
 #include "lakefeed/history/index/reconcile.h"
-#include "lakefeed/history/load/row_spool.h"
 #include "lakefeed/history/load/session.h"
 
 namespace lakefeed::history {

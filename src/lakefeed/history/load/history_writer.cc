@@ -34,7 +34,7 @@ Status HistoryWriter::Write(int worker, const arrow::RecordBatch& rows, bool is_
   ARROW_ASSIGN_OR_RAISE(
       const BatchPtr stamped,
       Stamped(rows, {timestamp_micros_, is_deleted, is_full_load}, session_.plan.table_schema));
-  return writers_[worker].Write(*stamped);
+  return writers_[worker].Write(stamped);
 }
 
 Status HistoryWriter::WriteFullLoadRows(int worker, const BatchPtr& rows) {
@@ -55,31 +55,18 @@ Status HistoryWriter::WriteChangedRows(const Changes& changes) {
                                });
 }
 
-Result<BatchPtr> HistoryWriter::PadWithNulls(const arrow::RecordBatch& some_columns) const {
-  arrow::ArrayVector columns;
-  for (const auto& field : session_.plan.data_schema->fields()) {
-    ArrayPtr& values = columns.emplace_back(some_columns.GetColumnByName(field->name()));
-    if (values) continue;
-    ARROW_ASSIGN_OR_RAISE(values, arrow::MakeArrayOfNull(field->type(), some_columns.num_rows()));
-  }
-  return arrow::RecordBatch::Make(session_.plan.data_schema, some_columns.num_rows(),
-                                  std::move(columns));
-}
-
 Status HistoryWriter::WriteMarkers(const EntrySet& gone) {
   const Workspace& workspace = session_.workspace;
   return ForEachKeyBatch(gone, session_.plan.key_schema, workspace.budget,
                          [&](const BatchPtr& keys) {
                            ARROW_RETURN_NOT_OK(workspace.context.cancellation().Check());
-                           ARROW_ASSIGN_OR_RAISE(const BatchPtr markers, PadWithNulls(*keys));
-                           return Write(0, *markers, /*is_deleted=*/true, /*is_full_load=*/false);
+                           return Write(0, *keys, /*is_deleted=*/true, /*is_full_load=*/false);
                          });
 }
 
 Status HistoryWriter::WriteEmptyFullLoad() {
-  ARROW_ASSIGN_OR_RAISE(const BatchPtr marker,
-                        PadWithNulls(*arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()),
-                                                               1, arrow::ArrayVector())));
+  const BatchPtr marker =
+      arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 1, arrow::ArrayVector());
   return Write(0, *marker, /*is_deleted=*/true, /*is_full_load=*/true);
 }
 
@@ -95,10 +82,11 @@ Status HistoryWriter::RewriteHistory(Shaper& shaper) {
                    arrow::ArrayVector columns = rows.batch->columns();
                    for (const auto& field : SystemFields())
                      columns.push_back(batch->GetColumnByName(field->name()));
-                   return writers_[worker].Write(*arrow::RecordBatch::Make(
+                   return writers_[worker].Write(arrow::RecordBatch::Make(
                        session_.plan.table_schema, rows.size(), std::move(columns)));
                  }));
-  for (const delta::DataFile& file : table.snapshot().files) transaction_.Remove(file);
+  transaction_.SetReplacesAll();
+  transaction_.SetLosesRowIds();
   return Status::OK();
 }
 

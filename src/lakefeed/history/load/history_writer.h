@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <deque>
 
-#include "lakefeed/delta/write/data_writer.h"
+#include "lakefeed/delta/write/table_writer.h"
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/load/detect.h"
 
@@ -31,13 +31,12 @@ class HistoryWriter {
 
  private:
   Status Write(int worker, const arrow::RecordBatch& rows, bool is_deleted, bool is_full_load);
-  Result<BatchPtr> PadWithNulls(const arrow::RecordBatch& some_columns) const;
 
   const Session& session_;
   delta::Transaction& transaction_;
   int64_t timestamp_micros_;
   delta::FileOptions file_options_;
-  std::vector<delta::DataWriter> writers_;
+  std::deque<delta::TableWriter> writers_;
 };
 
 }  // namespace lakefeed::history

@@ -1,7 +1,7 @@
 #include "lakefeed/history/load/key_batches.h"
 
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/core/text.h"
-#include "lakefeed/history/index/key_codec.h"
 
 namespace lakefeed::history {
 

@@ -3,25 +3,10 @@
 #include <utility>
 
 #include "lakefeed/core/parallel.h"
+#include "lakefeed/delta/edit/definition.h"
 
 namespace lakefeed::history {
 namespace {
-
-// A table's folder belongs to it: cleaning up a table removes whatever else is there.
-Status CheckFolderIsFree(storage::Storage& storage) {
-  ARROW_ASSIGN_OR_RAISE(const Names names, storage.List(""));
-  for (const std::string& name : names) {
-    const bool left_by_a_load = name.starts_with("part-") && name.ends_with(".zstd.parquet");
-    if (left_by_a_load || name.starts_with('_') || name.starts_with('.') || name == "lost+found") {
-      continue;
-    }
-    return Fail(
-        ErrorKind::kUsage,
-        "{} is not a Delta table and already holds '{}'; give each table a folder of its own",
-        storage.location(), name);
-  }
-  return Status::OK();
-}
 
 Status CheckPosition(Session& session) {
   const db::Moment& moment = session.source->moment();
@@ -45,7 +30,7 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
   if (session.table.snapshot().exists()) {
     ARROW_ASSIGN_OR_RAISE(session.history, HistoryTable::From(session.table));
   } else {
-    ARROW_RETURN_NOT_OK(CheckFolderIsFree(*session.table.storage()));
+    ARROW_RETURN_NOT_OK(delta::CheckFolderIsFree(session.table));
   }
   context.progress().Begin("Connecting", 0);
   ARROW_ASSIGN_OR_RAISE(session.source,

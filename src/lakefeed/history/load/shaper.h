@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/history/index/entry.h"
-#include "lakefeed/history/index/key_codec.h"
 #include "lakefeed/history/plan/plan.h"
 
 namespace lakefeed::history {

@@ -236,12 +236,14 @@ class ColumnPlanner {
     FieldPtr field =
         selected.stored ? selected.stored->WithType(type) : arrow::field(selected.name, type);
     Json metadata = delta::FieldMetadata(*field);
-    metadata.erase(kInferredFor);
-    metadata.erase(kInferredType);
-    if (column.type_follows_data && !overridden && !IsText(*type)) {
-      metadata[kInferredFor] = column.source_type;
-      if (!type->Equals(*selected.natural)) metadata[kInferredType] = TypeName(*selected.natural);
-    }
+    const auto record = [&](const char* key, bool wanted, const std::string& value) {
+      if (wanted) metadata[key] = value;
+      if (!wanted) metadata.erase(key);
+    };
+    const bool inferred = column.type_follows_data && !overridden && !IsText(*type);
+    record(kInferredFor, inferred, column.source_type);
+    record(kInferredType, inferred && !type->Equals(*selected.natural),
+           TypeName(*selected.natural));
     ColumnPlan plan{.field = delta::WithFieldMetadata(field, metadata),
                     .source = db::ScanColumn{selected.index, read_as},
                     .source_name = column.name,

@@ -142,7 +142,14 @@ std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
 Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const HistoryTable* stored,
                       Context& context) {
   const db::Relation& relation = source.relation();
-  Plan plan{.settings = {.source = relation.identity},
+  const bool mirror = options.mode == Mode::kMirror;
+  if (stored != nullptr && stored->settings.mirror != mirror) {
+    return Fail(
+        ErrorKind::kUsage,
+        "{} is {}, and a table cannot change that; {} --mode mirror, or choose another target",
+        stored->table.location(), mirror ? "a history" : "a mirror", mirror ? "leave out" : "add");
+  }
+  Plan plan{.settings = {.source = relation.identity, .mirror = mirror},
             .continues_history = stored != nullptr && options.mode != Mode::kOverwrite};
   ARROW_ASSIGN_OR_RAISE(plan.settings.shape, ResolveShape(options, relation, stored));
   ARROW_ASSIGN_OR_RAISE(ColumnPlans columns,
@@ -157,7 +164,7 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
   arrow::FieldVector fields;
   for (const ColumnPlan& column : plan.columns) fields.push_back(column.field);
   plan.data_schema = arrow::schema(fields);
-  for (const auto& system : SystemFields()) {
+  for (const auto& system : mirror ? arrow::FieldVector() : SystemFields()) {
     fields.push_back(plan.continues_history ? stored->table.schema()->GetFieldByName(system->name())
                                             : system);
   }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/delta/scan/file_reader.h"
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/index/join.h"
-#include "lakefeed/history/index/key_codec.h"
 
 namespace lakefeed::history {
 namespace {
@@ -112,6 +112,13 @@ Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, 
   });
 }
 
+Result<CurrentRows> AllRowsOf(const delta::Table& mirror) {
+  ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(mirror, mirror.snapshot().files));
+  RowSet live(space.rows());
+  for (int64_t row = 0; row < space.rows(); ++row) live.Insert(row);
+  return CurrentRows{std::move(space), std::move(live)};
+}
+
 }  // namespace
 
 Result<BatchPtr> CurrentRows::KeepLive(const BatchPtr& batch, int64_t first_row) const {
@@ -120,6 +127,7 @@ Result<BatchPtr> CurrentRows::KeepLive(const BatchPtr& batch, int64_t first_row)
 
 Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTable& history,
                                     int64_t as_of_micros) {
+  if (history.settings.mirror) return AllRowsOf(history.table);
   ARROW_ASSIGN_OR_RAISE(const Era era, FindEra(workspace, history, as_of_micros));
   ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(history.table, era.files));
   const int64_t rows = space.rows();

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "lakefeed/core/calendar.h"
-#include "lakefeed/history/index/row_set.h"
+#include "lakefeed/core/row_set.h"
 #include "lakefeed/history/views/row_space.h"
 
 namespace lakefeed::history {

@@ -14,7 +14,8 @@ Result<RowSpace> RowSpace::Make(delta::Table table, std::vector<delta::DataFile>
   RowSpace space(std::move(table), std::move(files));
   for (const delta::DataFile& file : space.files_) {
     ARROW_ASSIGN_OR_RAISE(const int64_t rows, delta::CountRows(space.table_, file));
-    space.first_rows_.push_back(space.rows() + rows);
+    const int64_t deleted = file.deletion_vector ? file.deletion_vector->cardinality : 0;
+    space.first_rows_.push_back(space.rows() + rows - std::clamp<int64_t>(deleted, 0, rows));
   }
   return space;
 }

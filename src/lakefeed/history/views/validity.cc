@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/key_codec.h"
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/index/join.h"
-#include "lakefeed/history/index/key_codec.h"
 
 namespace lakefeed::history {
 namespace {

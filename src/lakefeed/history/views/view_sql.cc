@@ -20,6 +20,10 @@ std::string CurrentViewSql(const HistoryTable& history, Dialect dialect) {
           ? "1"
           : fmt::format("row_number() OVER (PARTITION BY {} ORDER BY __timestamp DESC)", list(key));
   const std::string columns = list(history.data_schema->field_names());
+  const std::string view =
+      Quote(std::filesystem::path(path).filename().string() + "_current", quote);
+  if (history.settings.mirror)
+    return fmt::format("CREATE OR REPLACE VIEW {} AS\nSELECT {}\nFROM {};", view, columns, table);
   std::string rank_name = "__rank";
   while (FindName(history.data_schema->field_names(), rank_name)) rank_name += '_';
   return fmt::format(R"(CREATE OR REPLACE VIEW {0} AS
@@ -31,8 +35,7 @@ FROM (
   WHERE coalesce(__timestamp >= (SELECT max(__timestamp) FROM {3} WHERE __is_full_load), true)
 ) AS ranked
 WHERE {4} = 1 AND NOT __is_deleted;)",
-                     Quote(std::filesystem::path(path).filename().string() + "_current", quote),
-                     columns, rank, table, rank_name);
+                     view, columns, rank, table, rank_name);
 }
 
 }  // namespace lakefeed::history

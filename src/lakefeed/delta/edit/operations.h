@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "lakefeed/delta/edit/options.h"
+
+// Each operation works on the latest version of the table, makes one commit or none, and is tried
+// again when another writer gets in its way.
+namespace lakefeed::delta {
+
+/// Creates the table if need be. `data` is read once.
+Result<Outcome> Write(const std::string& location, const ReaderPtr& data,
+                      const WriteOptions& options, Context& context);
+
+/// An empty `where` means every row.
+Result<Outcome> Delete(const Table& table, const std::string& where, const ChangeOptions& options,
+                       Context& context);
+
+/// `values` has SQL for each column to set.
+Result<Outcome> Update(const Table& table, const StringMap& values, const std::string& where,
+                       const ChangeOptions& options, Context& context);
+
+Result<Outcome> Merge(const Table& table, const ReaderPtr& data, const MergeSpec& spec,
+                      SchemaMode schema_mode, const ChangeOptions& options, Context& context);
+
+}  // namespace lakefeed::delta

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lakefeed/delta/log/table.h"
+
+namespace lakefeed::delta {
+
+/// Removes the log files that no version within `delta.logRetentionDuration` needs: those before
+/// the last checkpoint that is itself older than that. Returns how many, also in a dry run.
+Result<int64_t> CleanLog(const Table& table, int64_t now_ms, bool dry_run = false);
+
+/// Writes a checkpoint, and cleans the log unless `delta.enableExpiredLogCleanup` is false.
+Status CheckpointAndClean(const Table& table);
+
+}  // namespace lakefeed::delta

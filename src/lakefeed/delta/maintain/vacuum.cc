@@ -1,0 +1,138 @@
+#include "lakefeed/delta/maintain/vacuum.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <unordered_map>
+
+#include "lakefeed/core/calendar.h"
+#include "lakefeed/delta/log/checkpoint_writer.h"
+#include "lakefeed/delta/log/cleanup.h"
+#include "lakefeed/delta/log/features.h"
+#include "lakefeed/delta/log/listing.h"
+#include "lakefeed/delta/scan/deletion_vector.h"
+
+namespace lakefeed::delta {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kHourMs = 3'600'000;
+constexpr int64_t kInFlightMs = 24 * kHourMs;
+constexpr int64_t kStillLive = INT64_MAX;
+
+/// For each file that the log mentions, when it was last part of the table.
+class LastUses {
+ public:
+  explicit LastUses(const Table& table) : root_(table.storage()->AbsoluteLocation()) {
+    for (const DataFile& file : table.snapshot().files) Note(file, kStillLive);
+    for (const DataFile& file : table.snapshot().tombstones) Note(file, file.time_ms);
+  }
+
+  std::optional<int64_t> Of(const std::string& path) const {
+    const auto found = times_ms_.find(path);
+    return found == times_ms_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+ private:
+  void Note(const DataFile& file, int64_t time_ms) {
+    Note(file.DecodedPath(), time_ms);
+    const auto vector =
+        file.deletion_vector ? DeletionVectorPath(*file.deletion_vector) : std::nullopt;
+    if (vector) Note(*vector, time_ms);
+  }
+
+  // The log may spell a path in the table absolutely, or through a link.
+  void Note(const fs::path& path, int64_t time_ms) {
+    std::error_code error;
+    const fs::path inside = fs::weakly_canonical(root_ / path, error).lexically_relative(root_);
+    int64_t& last = times_ms_[(error ? path.lexically_normal() : inside).string()];
+    last = std::max(last, time_ms);
+  }
+
+  fs::path root_;
+  std::unordered_map<std::string, int64_t> times_ms_;
+};
+
+bool IsHidden(const std::string& path) {
+  const std::string name = fs::path(path).filename().string();
+  const bool staged_by_us = name.starts_with('.') && name.ends_with(".tmp");
+  return (name.starts_with('_') || name.starts_with('.')) && !Contains(name, '=') &&
+         name != "_change_data" && !staged_by_us;
+}
+
+/// The files of this table, not of one in a folder inside it, and what killed commits left in its
+/// log.
+Result<std::vector<storage::FileInfo>> ListCandidates(storage::Storage& storage) {
+  const auto enter = [&](const std::string& folder) {
+    return !IsHidden(folder) && !storage.Stat(folder + "/" + kLogFolder).ok();
+  };
+  ARROW_ASSIGN_OR_RAISE(auto files, storage.ListFiles("", enter));
+  std::erase_if(files, [](const storage::FileInfo& file) { return IsHidden(file.path); });
+  ARROW_ASSIGN_OR_RAISE(const auto log,
+                        storage.ListFiles(kLogFolder, [](const std::string&) { return false; }));
+  std::ranges::copy_if(log, std::back_inserter(files),
+                       [](const auto& file) { return file.path.ends_with(".tmp"); });
+  return files;
+}
+
+}  // namespace
+
+VacuumOptions ParseVacuumOptions(Arguments& in) {
+  return {in.DurationMs("retain"), in.Flag("force").value_or(false),
+          in.Flag("dry_run").value_or(false)};
+}
+
+Json ToJson(const VacuumResult& result) {
+  return {{"files", result.files},
+          {"bytes", result.bytes},
+          {"log_files", result.log_files},
+          {"dry_run", result.dry_run}};
+}
+
+Result<VacuumResult> Vacuum(const Table& table, const VacuumOptions& options, Context& context) {
+  storage::Storage& storage = *table.storage();
+  const int64_t now_ms = NowMillis();
+  context.progress().Begin("Listing files", 0);
+  // Listing comes first, so that whatever is committed meanwhile is in the snapshot.
+  ARROW_ASSIGN_OR_RAISE(const auto candidates, ListCandidates(storage));
+  ARROW_ASSIGN_OR_RAISE(const Table latest, table.Latest());
+  if (!latest.snapshot().exists())
+    return Fail(ErrorKind::kUsage, "the Delta table at {} is gone", table.location());
+  ARROW_RETURN_NOT_OK(About(table.location(), CheckWritable(latest.snapshot())));
+  ARROW_ASSIGN_OR_RAISE(const int64_t usual_ms, TombstoneRetentionMs(latest.snapshot()));
+  const int64_t retain_ms = options.retain_ms.value_or(usual_ms);
+  if (retain_ms < usual_ms && !options.force) {
+    return Fail(ErrorKind::kUsage,
+                "the table keeps removed files for {:g} hours, and readers or time travel may need "
+                "them; add --force to keep them for less",
+                static_cast<double>(usual_ms) / kHourMs);
+  }
+  const LastUses uses(latest);
+  // The log forgets a removal after the usual retention, so such a file is only known to be that
+  // old.
+  const bool unmentioned_are_known = retain_ms <= usual_ms;
+  VacuumResult result{.dry_run = options.dry_run};
+  context.progress().Begin("Deleting files", 0);
+  for (const storage::FileInfo& file : candidates) {
+    const auto last_use = uses.Of(file.path);
+    const bool expired = last_use
+                             ? *last_use <= now_ms - retain_ms
+                             : unmentioned_are_known &&
+                                   file.modified_ms <= now_ms - std::max(retain_ms, kInFlightMs);
+    if (!expired) continue;
+    if (context.cancellation().requested())
+      return Fail(ErrorKind::kCancelled, "interrupted; some unused files are left");
+    if (!options.dry_run) ARROW_RETURN_NOT_OK(storage.Remove(file.path));
+    result.files.push_back(file.path);
+    result.bytes += file.size;
+  }
+  if (!unmentioned_are_known) {
+    context.Notice(
+        "files that the log no longer mentions were kept; to retain files for this long, "
+        "set delta.deletedFileRetentionDuration");
+  }
+  ARROW_ASSIGN_OR_RAISE(result.log_files, CleanLog(latest, now_ms, options.dry_run));
+  return result;
+}
+
+}  // namespace lakefeed::delta

@@ -1,0 +1,126 @@
+#include "lakefeed/files/parquet_input.h"
+
+#include <parquet/arrow/reader.h>
+#include <parquet/size_statistics.h>
+
+#include "lakefeed/core/convert.h"
+#include "lakefeed/core/value_text.h"
+#include "lakefeed/files/value_appender.h"
+
+namespace lakefeed::files {
+namespace {
+
+Status Damaged(const Status& status) {
+  if (status.ok()) return status;
+  return Fail(ErrorKind::kData, "it is damaged, or not Parquet: {}", status.message());
+}
+
+/// Reads one row group at a time, in batches sized for that group's rows.
+struct RowGroups {
+  std::unique_ptr<parquet::arrow::FileReader> file;
+  int64_t batch_bytes = 0;
+  int next_group = 0;
+  int64_t rows = 0;
+  std::unique_ptr<arrow::RecordBatchReader> group;
+
+  Result<SchemaPtr> Open(const InputFile& input) {
+    parquet::ReaderProperties properties;
+    properties.enable_buffered_stream();
+    properties.set_buffer_size(64 * kKiB);
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties;
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(input.raw(), properties));
+    ARROW_ASSIGN_OR_RAISE(file, builder.properties(arrow_properties)->Build());
+    ARROW_ASSIGN_OR_RAISE(const auto none, file->GetRecordBatchReader(std::vector<int>()));
+    return none->schema();
+  }
+
+  Result<BatchPtr> Next() {
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, group ? group->Next() : BatchPtr());
+      if (batch) {
+        rows += batch->num_rows();
+        ARROW_RETURN_NOT_OK(batch->ValidateFull());
+        return batch;
+      }
+      if (next_group == file->num_row_groups()) break;
+      file->set_batch_size(BatchRows());
+      ARROW_ASSIGN_OR_RAISE(group, file->GetRecordBatchReader({next_group++}));
+    }
+    if (rows == file->parquet_reader()->metadata()->num_rows()) return nullptr;
+    return Fail(ErrorKind::kData, "its footer has another row count");
+  }
+
+  int64_t BatchRows() const {
+    const auto metadata = file->parquet_reader()->metadata()->RowGroup(next_group);
+    int64_t bytes = 1;
+    for (int leaf = 0; leaf < metadata->num_columns(); ++leaf) {
+      const auto chunk = metadata->ColumnChunk(leaf);
+      const auto sizes = chunk->size_statistics();
+      bytes += std::max(chunk->total_uncompressed_size(),
+                        sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0);
+    }
+    const int64_t row_bytes =
+        std::max<int64_t>(1, bytes / std::max<int64_t>(1, metadata->num_rows()));
+    return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
+  }
+};
+
+// Convert() knows only Delta's types.
+bool IsConvertible(const arrow::DataType& from, const arrow::DataType& to) {
+  const bool plain = from.id() != arrow::Type::TIMESTAMP || from.Equals(InstantType()) ||
+                     from.Equals(WallClockType());
+  return from.Equals(to) || (plain && !arrow::is_nested(from.id()) && CanConvert(from, to));
+}
+
+Result<BatchPtr> Retype(const arrow::RecordBatch& batch, const SchemaPtr& schema,
+                        Context& context) {
+  arrow::ArrayVector columns;
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const arrow::Field& field = *schema->field(i);
+    ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(batch.column(i), field.type()));
+    if (!converted.misfit_rows.empty()) {
+      return Fail(ErrorKind::kData, "column '{}': {} does not fit the type {}", field.name(),
+                  ValueExcerpt(*batch.column(i), converted.misfit_rows[0]),
+                  field.type()->ToString());
+    }
+    if (converted.rounded > 0) {
+      context.Notice(
+          fmt::format("values of column '{}' are rounded to fit its type", field.name()));
+    }
+    columns.push_back(converted.values);
+  }
+  return arrow::RecordBatch::Make(schema, batch.num_rows(), std::move(columns));
+}
+
+}  // namespace
+
+Result<ReaderPtr> ReadParquet(const InputFile& file, const InputOptions& options,
+                              Context& context) {
+  auto groups = std::make_shared<RowGroups>();
+  groups->batch_bytes = options.budget.batch_bytes();
+  const auto stored = CatchExceptions([&] { return groups->Open(file); });
+  ARROW_RETURN_NOT_OK(Damaged(stored.status()));
+  ARROW_RETURN_NOT_OK(CheckColumnNames((*stored)->field_names(), options));
+  arrow::FieldVector fields = (*stored)->fields();
+  for (auto& field : fields) {
+    const TypePtr type = DeclaredType({.types = options.types}, field->name());
+    if (!type) continue;
+    if (!IsConvertible(*field->type(), *type)) {
+      return Fail(ErrorKind::kUsage, "--type cannot turn column '{}' from {} into {}",
+                  field->name(), field->type()->ToString(), type->ToString());
+    }
+    field = field->WithType(type);
+  }
+  const SchemaPtr schema = arrow::schema(std::move(fields));
+  return MakeReader(schema, [groups, schema, &context]() -> Result<BatchPtr> {
+    const auto batch = CatchExceptions([&] { return groups->Next(); });
+    ARROW_RETURN_NOT_OK(Damaged(batch.status()));
+    return *batch ? Retype(**batch, schema, context) : batch;
+  });
+}
+
+}  // namespace lakefeed::files

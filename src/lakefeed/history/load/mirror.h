@@ -1,0 +1,17 @@
+#pragma once
+
+#include "lakefeed/delta/write/data_writer.h"
+#include "lakefeed/history/load/detect.h"
+
+namespace lakefeed::history {
+
+/// Whether merging `changes` by key would leave exactly the source's rows. It would not if another
+/// writer has added rows with a repeated or NULL key.
+Result<bool> CanMergeIntoMirror(const Session& session, const KeyIndex& index,
+                                const Changes& changes);
+
+/// Updates, inserts and deletes the changed rows of a mirror in place.
+Status MergeIntoMirror(const Session& session, const Changes& changes,
+                       delta::Transaction& transaction, const delta::FileOptions& files);
+
+}  // namespace lakefeed::history
