@@ -129,13 +129,13 @@ Result<Json> DescribeFiles(const delta::Table& table, const std::string& where) 
       }
     }
     const std::string path = file.DecodedPath();
-    const int64_t deleted_rows = file.deletion_vector ? file.deletion_vector->cardinality : 0;
+    const auto& vector = file.deletion_vector;
     files.push_back({{"path", path},
                      {"location", path.starts_with('/') ? path : fmt::format("{}/{}", root, path)},
                      {"size", file.size},
                      {"partition_values", std::move(partition)},
                      {"stats", file.stats},
-                     {"deleted_rows", deleted_rows}});
+                     {"deleted_rows", vector ? vector->cardinality : 0}});
   }
   return files;
 }
