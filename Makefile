@@ -30,7 +30,7 @@ format: .venv/.lint
 	$(BIN)/ruff format .
 
 bench: build .venv/.test .venv/.bench
-	$(BIN)/python bench/full_load.py
+	$(BIN)/python bench/loads.py --chart docs/load-speed.svg
 	$(BIN)/python bench/delta_engine.py
 
 clean:
