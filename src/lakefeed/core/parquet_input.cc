@@ -1,13 +1,123 @@
 #include "lakefeed/core/parquet_input.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <parquet/size_statistics.h>
 
-#include "lakefeed/core/batch.h"
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/parquet_column.h"
 
 namespace lakefeed {
+namespace {
+
+// Rows differ in size, so a column is cut short only well past the size of a whole batch.
+constexpr int64_t kMaxBatchesPerColumn = 4;
+
+// A dictionary hides how large repeated values are, unless the writer recorded their size.
+int64_t RowsPerBatch(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves,
+                     int64_t batch_bytes) {
+  int64_t bytes = 0;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    const auto sizes = chunk->size_statistics();
+    bytes += std::max(chunk->total_uncompressed_size(),
+                      sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0);
+  }
+  const int64_t row_bytes =
+      1 + std::max<int64_t>(0, bytes / std::max<int64_t>(1, group.num_rows()));
+  return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
+}
+
+/// Lines up the flat columns with the others, which Arrow reads. Any of them may give fewer rows
+/// than a batch has, so each keeps what has not been passed on yet.
+class RowGroupRows {
+ public:
+  explicit RowGroupRows(std::shared_ptr<parquet::arrow::FileReader> file)
+      : file_(std::move(file)) {}
+
+  Status Open(int group, const std::vector<int>& leaves, int64_t batch_bytes) {
+    const auto stored = file_->parquet_reader()->RowGroup(group);
+    rows_ = stored->metadata()->num_rows();
+    batch_rows_ = RowsPerBatch(*stored->metadata(), leaves, batch_bytes);
+    arrow::FieldVector fields;
+    std::vector<int> other_leaves;
+    for (const auto& field : file_->manifest().schema_fields) {
+      std::vector<int> own = LeavesOf(field);
+      std::erase_if(own, [&](int leaf) { return !std::ranges::binary_search(leaves, leaf); });
+      if (own.empty()) continue;
+      flat_.push_back(FlatColumn::Open(*stored, field, kMaxBatchesPerColumn * batch_bytes));
+      if (!flat_.back()) {
+        other_places_.push_back(fields.size());
+        other_leaves.insert(other_leaves.end(), own.begin(), own.end());
+      }
+      fields.push_back(field.field);
+    }
+    if (!other_leaves.empty()) {
+      file_->set_batch_size(batch_rows_);
+      ARROW_ASSIGN_OR_RAISE(others_, file_->GetRecordBatchReader({group}, other_leaves));
+      ARROW_RETURN_NOT_OK(Place(others_->schema()->fields(), fields));
+    }
+    held_.resize(fields.size());
+    schema_ = arrow::schema(std::move(fields));
+    return Status::OK();
+  }
+
+  const SchemaPtr& schema() const { return schema_; }
+
+  Result<BatchPtr> Next() {
+    if (done_ == rows_) return nullptr;
+    const int64_t wanted = std::min(batch_rows_ - (done_ % batch_rows_), rows_ - done_);
+    if (wanted < 0) return WrongCount();
+    int64_t rows = wanted;
+    for (size_t i = 0; i < held_.size(); ++i) {
+      if (!held_[i]) {
+        ARROW_RETURN_NOT_OK(flat_[i] ? flat_[i]->Read(wanted).Value(&held_[i]) : ReadOthers());
+      }
+      rows = std::min(rows, held_[i]->length());
+    }
+    arrow::ArrayVector columns;
+    for (ArrayPtr& values : held_) {
+      const bool whole = values->length() == rows;
+      columns.push_back(whole ? values : values->Slice(0, rows));
+      values = whole ? nullptr : values->Slice(rows);
+    }
+    done_ += rows;
+    return arrow::RecordBatch::Make(schema_, rows, std::move(columns));
+  }
+
+ private:
+  static Status WrongCount() {
+    return Fail(ErrorKind::kFailed, "a row group does not have the number of rows recorded for it");
+  }
+
+  template <typename T>
+  Status Place(const std::vector<T>& others, std::vector<T>& all) const {
+    if (others.size() != other_places_.size()) {
+      return Fail(ErrorKind::kFailed, "its columns do not match its schema");
+    }
+    for (size_t i = 0; i < others.size(); ++i) all[other_places_[i]] = others[i];
+    return Status::OK();
+  }
+
+  Status ReadOthers() {
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, others_->Next());
+    if (!batch || batch->num_rows() == 0 || !batch->Validate().ok()) return WrongCount();
+    return Place(batch->columns(), held_);
+  }
+
+  std::shared_ptr<parquet::arrow::FileReader> file_;  ///< First, since the readers point into it.
+  std::vector<std::unique_ptr<FlatColumn>> flat_;     ///< Null where `others_` has the column.
+  std::unique_ptr<arrow::RecordBatchReader> others_;
+  std::vector<size_t> other_places_;
+  SchemaPtr schema_;
+  arrow::ArrayVector held_;
+  int64_t rows_ = 0;
+  int64_t batch_rows_ = 1;
+  int64_t done_ = 0;
+};
+
+}  // namespace
 
 Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(
     const std::shared_ptr<arrow::io::RandomAccessFile>& input,
@@ -18,7 +128,6 @@ Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(
   properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrow_properties;
   arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_batch_size(kMaxBatchRows);
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   parquet::arrow::FileReaderBuilder builder;
   ARROW_RETURN_NOT_OK(builder.Open(input, properties, footer));
@@ -35,19 +144,11 @@ std::vector<int> LeavesOf(const parquet::arrow::SchemaField& field) {
   return leaves;
 }
 
-// A dictionary hides how large repeated values are, unless the writer recorded their size.
-int64_t RowsPerBatch(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves,
-                     int64_t batch_bytes) {
-  int64_t bytes = 0;
-  for (const int leaf : leaves) {
-    const auto chunk = group.ColumnChunk(leaf);
-    const auto sizes = chunk->size_statistics();
-    bytes += std::max(chunk->total_uncompressed_size(),
-                      sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0);
-  }
-  const int64_t row_bytes =
-      1 + std::max<int64_t>(0, bytes / std::max<int64_t>(1, group.num_rows()));
-  return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
+Result<ReaderPtr> ReadRowGroup(std::shared_ptr<parquet::arrow::FileReader> file, int group,
+                               const std::vector<int>& leaves, int64_t batch_bytes) {
+  const auto rows = std::make_shared<RowGroupRows>(std::move(file));
+  ARROW_RETURN_NOT_OK(CatchExceptions([&] { return rows->Open(group, leaves, batch_bytes); }));
+  return MakeReader(rows->schema(), [rows] { return rows->Next(); });
 }
 
 }  // namespace lakefeed

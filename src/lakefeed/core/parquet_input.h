@@ -7,7 +7,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/statistics.h>
 
-#include "lakefeed/core/error.h"
+#include "lakefeed/core/batch.h"
 
 namespace lakefeed {
 
@@ -20,8 +20,9 @@ Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(
 /// The numbers of the Parquet columns that make up a field.
 std::vector<int> LeavesOf(const parquet::arrow::SchemaField& field);
 
-/// How many rows of those columns of a row group take about `batch_bytes`.
-int64_t RowsPerBatch(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves,
-                     int64_t batch_bytes);
+/// Those columns of a row group, in batches of about `batch_bytes`. `leaves` are ascending. It is
+/// an error if they end before the number of rows that the footer gives.
+Result<ReaderPtr> ReadRowGroup(std::shared_ptr<parquet::arrow::FileReader> file, int group,
+                               const std::vector<int>& leaves, int64_t batch_bytes);
 
 }  // namespace lakefeed

@@ -1,9 +1,9 @@
 #include "lakefeed/files/parquet_input.h"
 
-#include <parquet/arrow/reader.h>
-#include <parquet/size_statistics.h>
+#include <numeric>
 
 #include "lakefeed/core/convert.h"
+#include "lakefeed/core/parquet_input.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/files/value_appender.h"
 
@@ -17,23 +17,14 @@ Status Damaged(const Status& status) {
 
 /// Reads one row group at a time, in batches sized for that group's rows.
 struct RowGroups {
-  std::unique_ptr<parquet::arrow::FileReader> file;
+  std::shared_ptr<parquet::arrow::FileReader> file;
   int64_t batch_bytes = 0;
   int next_group = 0;
   int64_t rows = 0;
-  std::unique_ptr<arrow::RecordBatchReader> group;
+  ReaderPtr group;
 
   Result<SchemaPtr> Open(const InputFile& input) {
-    parquet::ReaderProperties properties;
-    properties.enable_buffered_stream();
-    properties.set_buffer_size(64 * kKiB);
-    properties.set_page_checksum_verification(true);
-    parquet::ArrowReaderProperties arrow_properties;
-    arrow_properties.set_pre_buffer(false);
-    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    parquet::arrow::FileReaderBuilder builder;
-    ARROW_RETURN_NOT_OK(builder.Open(input.raw(), properties));
-    ARROW_ASSIGN_OR_RAISE(file, builder.properties(arrow_properties)->Build());
+    ARROW_ASSIGN_OR_RAISE(file, OpenParquet(input.raw()));
     ARROW_ASSIGN_OR_RAISE(const auto none, file->GetRecordBatchReader(std::vector<int>()));
     return none->schema();
   }
@@ -47,25 +38,12 @@ struct RowGroups {
         return batch;
       }
       if (next_group == file->num_row_groups()) break;
-      file->set_batch_size(BatchRows());
-      ARROW_ASSIGN_OR_RAISE(group, file->GetRecordBatchReader({next_group++}));
+      std::vector<int> leaves(file->parquet_reader()->metadata()->num_columns());
+      std::iota(leaves.begin(), leaves.end(), 0);
+      ARROW_ASSIGN_OR_RAISE(group, ReadRowGroup(file, next_group++, leaves, batch_bytes));
     }
     if (rows == file->parquet_reader()->metadata()->num_rows()) return nullptr;
     return Fail(ErrorKind::kData, "its footer has another row count");
-  }
-
-  int64_t BatchRows() const {
-    const auto metadata = file->parquet_reader()->metadata()->RowGroup(next_group);
-    int64_t bytes = 1;
-    for (int leaf = 0; leaf < metadata->num_columns(); ++leaf) {
-      const auto chunk = metadata->ColumnChunk(leaf);
-      const auto sizes = chunk->size_statistics();
-      bytes += std::max(chunk->total_uncompressed_size(),
-                        sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0);
-    }
-    const int64_t row_bytes =
-        std::max<int64_t>(1, bytes / std::max<int64_t>(1, metadata->num_rows()));
-    return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
   }
 };
 

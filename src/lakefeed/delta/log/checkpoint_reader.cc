@@ -1,8 +1,10 @@
 #include "lakefeed/delta/log/checkpoint_reader.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "lakefeed/core/budget.h"
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/parquet_input.h"
 #include "lakefeed/core/value_text.h"
@@ -12,7 +14,9 @@ namespace lakefeed::delta {
 namespace {
 
 using arrow::Type;
+using parquet::arrow::SchemaField;
 
+constexpr int64_t kBatchBytes = 512 * kKiB;
 // A footer's row count is only a hint, since it may be damaged.
 constexpr int64_t kMaxReserved = 1'000'000;
 
@@ -135,31 +139,64 @@ Status AddBatch(const arrow::RecordBatch& batch, Actions& actions) {
   return Status::OK();
 }
 
-/// A column is skipped where the footer shows that its action does not occur in the row group.
-std::vector<int> LeavesInUse(parquet::arrow::FileReader& file, int group) {
+/// The NULLs of a Parquet column, and whether it has nothing else, as far as the footer tells.
+struct Nulls {
+  std::optional<int64_t> count;
+  bool only = false;
+};
+
+Nulls NullsOf(const parquet::RowGroupMetaData& chunks, int leaf) {
+  const auto chunk = chunks.ColumnChunk(leaf);
+  const auto stats = chunk->statistics();
+  if (!stats || !stats->HasNullCount()) return {};
+  return {stats->null_count(), stats->null_count() == chunk->num_values()};
+}
+
+bool IsUnused(const parquet::RowGroupMetaData& chunks, const SchemaField& field) {
+  return std::ranges::all_of(LeavesOf(field), [&](int leaf) { return NullsOf(chunks, leaf).only; });
+}
+
+/// Whether each file has its statistics as JSON, which makes their other forms needless.
+bool AllHaveStats(const parquet::RowGroupMetaData& chunks, const SchemaField& action) {
+  const auto nulls = [&](std::string_view name) -> std::optional<int64_t> {
+    for (const SchemaField& field : action.children) {
+      if (field.is_leaf() && field.field->name() == name) {
+        return NullsOf(chunks, field.column_index).count;
+      }
+    }
+    return std::nullopt;
+  };
+  return nulls("stats") && nulls("stats") == nulls("path");
+}
+
+/// Leaves out the actions that do not occur in the row group, and the fields that no file has.
+std::vector<int> LeavesInUse(const parquet::arrow::FileReader& file, int group) {
   const auto chunks = file.parquet_reader()->metadata()->RowGroup(group);
   std::vector<int> leaves;
-  for (const auto& action : file.manifest().schema_fields) {
-    const std::vector<int> own = LeavesOf(action);
-    const bool unused = std::ranges::all_of(own, [&](int leaf) {
-      const auto chunk = chunks->ColumnChunk(leaf);
-      const auto stats = chunk->statistics();
-      return stats && stats->HasNullCount() && stats->null_count() == chunk->num_values();
-    });
-    if (!unused) leaves.insert(leaves.end(), own.begin(), own.end());
+  for (const SchemaField& action : file.manifest().schema_fields) {
+    if (IsUnused(*chunks, action)) continue;
+    const bool of_files = action.field->name() == "add" || action.field->name() == "remove";
+    for (const SchemaField& field : action.children) {
+      const std::string& name = field.field->name();
+      if (of_files && (IsUnused(*chunks, field) || name == "partitionValues_parsed" ||
+                       (name == "stats_parsed" && AllHaveStats(*chunks, action)))) {
+        continue;
+      }
+      std::ranges::copy(LeavesOf(field), std::back_inserter(leaves));
+    }
   }
   return leaves;
 }
 
 Status AddParquetFile(storage::Storage& storage, const std::string& path, Actions& actions) {
   ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(path));
-  ARROW_ASSIGN_OR_RAISE(const auto file, OpenParquet(input));
+  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<parquet::arrow::FileReader> file, OpenParquet(input));
   actions.adds.reserve(
       actions.adds.size() +
       std::clamp<int64_t>(file->parquet_reader()->metadata()->num_rows(), 0, kMaxReserved));
   for (int group = 0; group < file->num_row_groups(); ++group) {
-    ARROW_ASSIGN_OR_RAISE(const auto batches,
-                          file->GetRecordBatchReader({group}, LeavesInUse(*file, group)));
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches,
+                          ReadRowGroup(file, group, LeavesInUse(*file, group), kBatchBytes));
     ARROW_RETURN_NOT_OK(
         ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); }));
   }

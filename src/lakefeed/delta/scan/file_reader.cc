@@ -73,15 +73,11 @@ class OpenFile {
   /// The stored columns of one row group. Parquet's readers are for one thread, so each has its
   /// own.
   Result<ReaderPtr> ReadStored(int group, int64_t batch_bytes) const {
-    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<parquet::arrow::FileReader> reader,
-                          OpenParquet(input_, footer_));
+    ARROW_ASSIGN_OR_RAISE(auto reader, OpenParquet(input_, footer_));
     std::vector<int> leaves;
     for (const int stored : read_)
       leaves.insert(leaves.end(), leaves_[stored].begin(), leaves_[stored].end());
-    reader->set_batch_size(RowsPerBatch(*footer_->RowGroup(group), leaves, batch_bytes));
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches, reader->GetRecordBatchReader({group}, leaves));
-    return MakeReader(batches->schema(),
-                      [owner = std::pair(reader, batches)] { return owner.second->Next(); });
+    return ReadRowGroup(std::move(reader), group, leaves, batch_bytes);
   }
 
   Result<BatchPtr> Assemble(const arrow::RecordBatch& stored, int64_t first_row) const {
@@ -164,16 +160,11 @@ class OpenFile {
 
 ReaderPtr ReadGroup(const std::shared_ptr<const OpenFile>& file, const SchemaPtr& fields, int group,
                     int64_t first_row, int64_t batch_bytes) {
-  const int64_t end = first_row + file->footer().RowGroup(group)->num_rows();
   auto next = [=, row = first_row, stored = ReaderPtr()]() mutable -> Result<BatchPtr> {
     if (!stored) {
       ARROW_ASSIGN_OR_RAISE(stored, file->ReadStored(group, batch_bytes));
     }
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
-    if (batch ? row + batch->num_rows() > end : row != end) {
-      return Fail(ErrorKind::kFailed,
-                  "a row group does not have the number of rows recorded for it");
-    }
     return batch ? file->Assemble(*batch, std::exchange(row, row + batch->num_rows())) : nullptr;
   };
   return MakeReader(fields, [file, next = std::move(next)]() mutable -> Result<BatchPtr> {
