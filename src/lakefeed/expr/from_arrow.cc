@@ -6,6 +6,7 @@
 #include <arrow/compute/cast.h>
 #include <arrow/compute/expression.h>
 
+#include "lakefeed/core/plain_type.h"
 #include "lakefeed/expr/compare.h"
 #include "lakefeed/expr/kernels.h"
 #include "lakefeed/expr/logic.h"
@@ -19,37 +20,15 @@ namespace compute = arrow::compute;
 using ArrowCall = compute::Expression::Call;
 
 /// The type of Delta's that holds the same values.
-Result<TypePtr> DeltaTypeFor(const TypePtr& type) {
-  switch (type->id()) {
-    case Type::UINT8:
-    case Type::UINT16:
-    case Type::UINT32:
-      return arrow::int64();
-    case Type::UINT64:
-      return arrow::decimal128(20, 0);
-    case Type::LARGE_STRING:
-    case Type::STRING_VIEW:
-      return arrow::utf8();
-    case Type::LARGE_BINARY:
-    case Type::BINARY_VIEW:
-    case Type::FIXED_SIZE_BINARY:
-      return arrow::binary();
-    case Type::DATE64:
-      return arrow::date32();
-    case Type::TIMESTAMP:
-      return IsWallClock(*type) ? WallClockType() : InstantType();
-    case Type::DECIMAL32:
-    case Type::DECIMAL64:
-    case Type::DECIMAL128:
-    case Type::DECIMAL256: {
-      const auto& decimal = As<arrow::DecimalType>(*type);
-      const int scale = std::max(decimal.scale(), 0);
-      return BoundedDecimal(std::max(decimal.precision() - decimal.scale(), 0), scale, 0);
-    }
-    default:
-      if (TypeNamed(SqlName(*type)) || type->id() == Type::NA) return type;
-      return Fail(ErrorKind::kUsage, "the type {} is not supported in a filter", type->ToString());
+Result<TypePtr> DeltaTypeFor(const TypePtr& given) {
+  const TypePtr type = PlainType(given);
+  if (arrow::is_decimal(type->id())) {
+    const auto& decimal = As<arrow::DecimalType>(*type);
+    const int scale = std::max(decimal.scale(), 0);
+    return BoundedDecimal(std::max(decimal.precision() - decimal.scale(), 0), scale, 0);
   }
+  if (TypeNamed(SqlName(*type)) || type->id() == Type::NA) return type;
+  return Fail(ErrorKind::kUsage, "the type {} is not supported in a filter", type->ToString());
 }
 
 NodePtr ArrowCast(const NodePtr& value, const compute::CastOptions& options) {

@@ -8,6 +8,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "lakefeed/core/convert.h"
+#include "lakefeed/core/plain_type.h"
 #include "lakefeed/core/random.h"
 #include "lakefeed/core/value_text.h"
 
@@ -25,32 +26,8 @@ bool IsAnyList(Type::type id) {
   return id != Type::MAP && (arrow::is_list_like(id) || arrow::is_list_view(id));
 }
 
-Result<TypePtr> PrimitiveFor(const TypePtr& type) {
-  switch (type->id()) {
-    case Type::UINT8:
-      return arrow::int16();
-    case Type::UINT16:
-      return arrow::int32();
-    case Type::UINT32:
-      return arrow::int64();
-    case Type::UINT64:
-      return arrow::decimal128(20, 0);
-    case Type::HALF_FLOAT:
-      return arrow::float32();
-    case Type::LARGE_STRING:
-    case Type::STRING_VIEW:
-      return arrow::utf8();
-    case Type::LARGE_BINARY:
-    case Type::BINARY_VIEW:
-    case Type::FIXED_SIZE_BINARY:
-      return arrow::binary();
-    case Type::DATE64:
-      return arrow::date32();
-    case Type::TIMESTAMP:
-      return IsWallClock(*type) ? WallClockType() : InstantType();
-    default:
-      break;
-  }
+Result<TypePtr> PrimitiveFor(const TypePtr& given) {
+  const TypePtr type = PlainType(given);
   if (arrow::is_decimal(type->id())) {
     const auto& decimal = As<arrow::DecimalType>(*type);
     const int digits =
