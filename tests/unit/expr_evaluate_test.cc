@@ -185,6 +185,41 @@ TEST(Expression, TimeFunctionsUseUtc) {
          {"current_date > DATE '2024-01-01'", "true"}});
 }
 
+TEST(Expression, IntervalsMoveTimes) {
+  Check({{"day + INTERVAL 1 YEAR", "2025-01-01|2025-02-28|1970-12-31|NULL"},
+         {"at - day >= INTERVAL '13:04' HOUR TO MINUTE", "false|true|true|NULL"},
+         {"at - day IN (INTERVAL 0 DAYS, INTERVAL 86399 SECONDS)", "true|false|true|NULL"},
+         {"day + if(i = 0, INTERVAL 1 MONTH, NULL)", "2024-02-01|NULL|NULL|NULL"},
+         {"day + INTERVAL 8000 YEARS", "data: overflow"},
+         {"at - INTERVAL 100000000 YEARS", "data: overflow"},
+         {"at + INTERVAL 100000000 DAYS * i", "data: overflow"},
+         {"day + INTERVAL 999999999999 DAYS", "usage: '999999999999' is not a valid INTERVAL"},
+         {"day + INTERVAL 1.5 DAYS", "usage: '1.5' is not a valid INTERVAL of days"},
+         {"at + INTERVAL '1 24' DAY TO HOUR", "usage: '1 24' is not a valid INTERVAL of days to"},
+         {"at + INTERVAL '1' MONTH TO DAY", "usage: syntax error"},
+         {"at + INTERVAL '1 fortnight'", "usage: INTERVAL '1 fortnight': syntax error"},
+         {"at + INTERVAL 1 MONTH 1 DAY", "usage: an INTERVAL cannot mix"},
+         {"i + INTERVAL 1 DAY", "usage: int + interval day to second is not supported"},
+         {"INTERVAL 1 DAY", "usage: cannot convert interval day to second to string"},
+         {"interval - 1", "usage: there is no column 'interval'"}});
+}
+
+TEST(Expression, SubscriptsStayInsideTheirArray) {
+  Check({{"tags[0]", "data: the index 0 is outside an array of 0 elements"},
+         {"if(size(tags) > 0, tags[size(tags) - 1], 0)", "2|0|3|0"},
+         {"tags[-1]", "data: the index -1"},
+         {"p['X'] + named_struct('a', i).a", "1|NULL|293|NULL"},
+         {"s[0]", "usage: a subscript needs an array or a map, not string"},
+         {"named_struct('a', 1, 'b')", "usage: named_struct takes pairs"}});
+}
+
+TEST(Expression, BitOperatorsTakeIntegers) {
+  Check({{"i & 3 | 8 ^ 1 << 1", "10|10|11|NULL"},
+         {"~i >>> 28", "15|15|0|NULL"},
+         {"d & 1", "usage: & needs an integer, not decimal(5,2)"},
+         {Repeat("~", 201) + "i", "usage: the expression nests more than 200"}});
+}
+
 TEST(Expression, NamesResolveAcrossRelations) {
   Check({{R"(T.I || `s` || "S" || "other")", "0ashashother|2Éa_bÉa_bother|-71212other|NULL"},
          {"t.p.X", "1|NULL|300|NULL"},
@@ -197,7 +232,6 @@ TEST(Expression, NamesResolveAcrossRelations) {
 
 TEST(Expression, WhatIsNotSupportedIsRefusedByName) {
   Check({{"md5(s)", "usage: the function md5 is not supported"},
-         {"day + INTERVAL 1 DAY", "usage: INTERVAL is not supported"},
          {"date_format(at, 'MMM')", "usage: date_format does not support 'MMM'"},
          {"s RLIKE '(?=a)'", "usage: RLIKE does not support"},
          {"i = = 1", "usage: syntax error at position 5: expected a value, found ="},

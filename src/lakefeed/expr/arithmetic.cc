@@ -6,6 +6,7 @@
 
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/expr/cast.h"
+#include "lakefeed/expr/intervals.h"
 #include "lakefeed/expr/kernels.h"
 #include "lakefeed/expr/times.h"
 #include "lakefeed/expr/types.h"
@@ -139,6 +140,8 @@ Result<Cell> RoundFloat(const Row& row, int places) {
 }  // namespace
 
 Result<NodePtr> Arithmetic(Operator op, NodePtr left, NodePtr right) {
+  ARROW_ASSIGN_OR_RAISE(NodePtr timed, IntervalArithmetic(op, left, right));
+  if (timed) return timed;
   const bool date_first = left->type->id() == Type::DATE32 && !IsTime(*right->type);
   if (date_first && op <= Operator::kSubtract) return AddDays({left, right}, op == Operator::kAdd);
   if (op == Operator::kAdd && IsInteger(*left->type) && right->type->id() == Type::DATE32) {
@@ -173,6 +176,7 @@ Result<NodePtr> AsInt(const NodePtr& value, std::string_view subject) {
 }
 
 Result<NodePtr> Negate(const NodePtr& value) {
+  if (IsInterval(*value->type)) return NegateInterval(value);
   ARROW_ASSIGN_OR_RAISE(const NodePtr number, AsNumber(value, "a minus sign"));
   return Call(number->type, {number}, ArrowKernel("negate_checked"));
 }

@@ -88,6 +88,12 @@ Result<NodePtr> Cast(const NodePtr& value, const TypePtr& to, CastMode mode) {
   if (from.Equals(*to, /*check_metadata=*/nested)) return value;
   if (from.id() == Type::NA) return Null(to);
   if (nested) return CastNested(value, to, mode);
+  if (from.id() == Type::DURATION && to->Equals(DayTimeType())) {
+    const auto options = std::make_shared<arrow::compute::CastOptions>();
+    options->to_type = to;
+    return Call(to, {value}, ArrowKernel("cast", options), kMonotone);
+  }
+  if (IsInterval(from) || IsInterval(*to)) return CannotCast(from, *to);
   if (IsWidening(from, *to)) {
     auto options = arrow::compute::CastOptions::Safe(to);
     options.allow_float_truncate = true;

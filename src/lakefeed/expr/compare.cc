@@ -79,7 +79,7 @@ Result<Nodes> Comparable(NodePtr left, NodePtr right, NanOrder nan_order) {
     ARROW_ASSIGN_OR_RAISE(left, Adopt(left, right->type, nan_order));
   }
   TypePtr type = CommonType(left->type, right->type);
-  if (!type || arrow::is_nested(type->id())) {
+  if (!type || arrow::is_nested(type->id()) || type->id() == Type::INTERVAL_MONTHS) {
     return Fail(ErrorKind::kUsage, "cannot compare {} with {}", SqlName(*left->type),
                 SqlName(*right->type));
   }

@@ -5,6 +5,7 @@
 #include "lakefeed/expr/from_arrow.h"
 #include "lakefeed/expr/kernels.h"
 #include "lakefeed/expr/logic.h"
+#include "lakefeed/expr/nested.h"
 #include "lakefeed/expr/parser.h"
 #include "lakefeed/expr/ranges.h"
 
@@ -27,6 +28,16 @@ Result<Expression> Expression::FromArrow(std::string_view serialized, const Scop
   ARROW_ASSIGN_OR_RAISE(NodePtr root, ImportArrowExpression(serialized, scope));
   ARROW_ASSIGN_OR_RAISE(root, Condition(root, "a filter"));
   return Expression(std::move(root));
+}
+
+Expression Expression::Field(std::vector<int> path, const TypePtr& type) {
+  return Expression(Column(std::move(path), type));
+}
+
+Expression Expression::Struct(const TypePtr& type, const std::vector<Expression>& fields) {
+  Nodes values;
+  for (const Expression& field : fields) values.push_back(field.root_);
+  return Expression(MakeStruct(type, std::move(values)));
 }
 
 Expression Expression::And(const Expression& left, const Expression& right) {

@@ -52,6 +52,12 @@ class Expression {
   /// It keeps Arrow's semantics: a comparison with NaN is false, and `is_in` is never NULL.
   static Result<Expression> FromArrow(std::string_view serialized, const Scope& scope);
 
+  /// The column or struct field at `path`, as RangeLookup spells it.
+  static Expression Field(std::vector<int> path, const TypePtr& type);
+
+  /// A struct of `type` with a value for each of its fields.
+  static Expression Struct(const TypePtr& type, const std::vector<Expression>& fields);
+
   static Expression And(const Expression& left, const Expression& right);
 
   /// The numbers of the columns that it reads, ascending.

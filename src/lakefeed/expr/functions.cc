@@ -6,9 +6,10 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/text.h"
 #include "lakefeed/expr/arithmetic.h"
+#include "lakefeed/expr/bits.h"
 #include "lakefeed/expr/compare.h"
-#include "lakefeed/expr/kernels.h"
 #include "lakefeed/expr/logic.h"
+#include "lakefeed/expr/nested.h"
 #include "lakefeed/expr/patterns.h"
 #include "lakefeed/expr/strings.h"
 #include "lakefeed/expr/times.h"
@@ -41,25 +42,6 @@ Result<NodePtr> IsNanCall(const Nodes& args) {
 Result<NodePtr> IsNullCall(const Nodes& args) { return IsNull(args[0]); }
 
 Result<NodePtr> IsNotNullCall(const Nodes& args) { return Not(IsNull(args[0])); }
-
-Result<Datum> CountElements(const Datums& args) {
-  const ArrayPtr values = args[0].make_array();
-  const auto& lists = As<arrow::ListArray>(*values);
-  arrow::Int32Builder sizes;
-  for (int64_t row = 0; row < lists.length(); ++row) {
-    ARROW_RETURN_NOT_OK(lists.IsNull(row) ? sizes.AppendNull()
-                                          : sizes.Append(lists.value_length(row)));
-  }
-  return sizes.Finish();
-}
-
-Result<NodePtr> Size(const Nodes& args) {
-  const arrow::DataType& type = *args[0]->type;
-  if (type.id() != Type::LIST && type.id() != Type::MAP) {
-    return Fail(ErrorKind::kUsage, "size needs an array or a map, not {}", SqlName(type));
-  }
-  return Call(arrow::int32(), args, CountElements, kInfallible);
-}
 
 // The clock is read once, so that file skipping and every row see the same time.
 Result<NodePtr> Now(const Nodes& /*args*/) {
@@ -121,6 +103,7 @@ const std::map<std::string, Function>& Functions() {
       {"ltrim", {1, 2, With<Trim, Ends::kLeft>}},
       {"minute", {1, 1, OfFirst<ExtractPart, TimePart::kMinute>}},
       {"month", {1, 1, OfFirst<ExtractPart, TimePart::kMonth>}},
+      {"named_struct", {2, kAnyNumber, NamedStruct}},
       {"now", {0, 0, Now}},
       {"nullif", {2, 2, NullIf}},
       {"nvl", {2, 2, Coalesce}},
@@ -128,6 +111,9 @@ const std::map<std::string, Function>& Functions() {
       {"round", {1, 2, Round}},
       {"rtrim", {1, 2, With<Trim, Ends::kRight>}},
       {"second", {1, 1, OfFirst<ExtractPart, TimePart::kSecond>}},
+      {"shiftleft", {2, 2, With<Bitwise, BitOperator::kLeft>}},
+      {"shiftright", {2, 2, With<Bitwise, BitOperator::kRight>}},
+      {"shiftrightunsigned", {2, 2, With<Bitwise, BitOperator::kRightUnsigned>}},
       {"size", {1, 1, Size}},
       {"startswith", {2, 2, With<HasPart, Place::kStart>}},
       {"substr", {2, 3, Substring}},

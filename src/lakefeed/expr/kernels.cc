@@ -52,6 +52,10 @@ Status Append(arrow::ArrayBuilder& out, const arrow::DataType& type, int64_t val
     case Type::TIMESTAMP:
       if (value < kMinMicros || value > kMaxMicros) return Overflow(type);
       return Put<arrow::TimestampBuilder>(out, value);
+    case Type::INTERVAL_MONTHS:
+      return PutInteger<arrow::MonthIntervalBuilder>(out, value);
+    case Type::DURATION:
+      return Put<arrow::DurationBuilder>(out, value);
     case Type::DECIMAL128:
       if (!arrow::Decimal128(value).FitsInPrecision(DigitsOf(type).precision)) {
         return Overflow(type);
@@ -147,6 +151,7 @@ int64_t Row::Integer(size_t arg) const {
       return data.GetValues<int16_t>(1)[at];
     case Type::INT32:
     case Type::DATE32:
+    case Type::INTERVAL_MONTHS:
       return data.GetValues<int32_t>(1)[at];
     default:
       return data.GetValues<int64_t>(1)[at];

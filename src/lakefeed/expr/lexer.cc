@@ -118,7 +118,8 @@ std::optional<Token> ReadToken(std::string_view rest) {
   } else if (IsWordCharacter(rest[0])) {
     token = {TokenKind::kWord, {rest.begin(), std::ranges::find_if_not(rest, IsWordCharacter)}};
   }
-  for (const std::string_view symbol : {"<=", "<=>", ">=", "<>", "!=", "==", "||", "::"}) {
+  for (const std::string_view symbol :
+       {"<=", "<=>", ">=", "<>", "!=", "==", "||", "::", "<<", ">>", ">>>"}) {
     if (rest.starts_with(symbol)) token.source = rest.substr(0, symbol.size());
   }
   token.text = Lower(token.source);

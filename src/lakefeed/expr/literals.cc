@@ -2,6 +2,7 @@
 
 #include "lakefeed/core/text.h"
 #include "lakefeed/expr/cast.h"
+#include "lakefeed/expr/interval_literal.h"
 #include "lakefeed/expr/numbers.h"
 #include "lakefeed/expr/types.h"
 
@@ -33,9 +34,7 @@ Result<NodePtr> ParseWordLiteral(Tokens& tokens) {
   if (tokens.Skip("false")) return Boolean(false);
   const std::string& word = tokens.Peek().text;
   const Token& next = tokens.Peek(1);
-  if (word == "interval" && (IsString(next) || next.kind == TokenKind::kNumber)) {
-    return Fail(ErrorKind::kUsage, "INTERVAL is not supported; use date_add or date_sub");
-  }
+  if (word == "interval") return ParseInterval(tokens);
   const TypePtr type = TypeNamed(word);
   if (!IsString(next) || (word != "x" && (!type || !IsTime(*type)))) return NodePtr();
   tokens.Take();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "lakefeed/expr/nested.h"
 #include "lakefeed/expr/types.h"
 
 namespace lakefeed::expr {
@@ -54,24 +55,22 @@ Result<NodePtr> FindColumn(const Scope& scope, const std::string* alias, const s
   return found;
 }
 
-Result<NodePtr> Field(const Node& parent, const std::string& name) {
-  if (parent.type->id() != Type::STRUCT) {
+}  // namespace
+
+Result<NodePtr> Field(const NodePtr& parent, const std::string& name) {
+  if (parent->type->id() != Type::STRUCT) {
     return Fail(ErrorKind::kUsage, "cannot take the field '{}' of {}", Excerpt(name),
-                SqlName(*parent.type));
+                SqlName(*parent->type));
   }
-  const Names names = NamesOf(parent.type->fields());
+  const Names names = NamesOf(parent->type->fields());
   const auto index = FindName(names, name);
   if (!index) {
     if (HasName(names, name)) return Ambiguous(name, "write it in the letter case of the field");
     return Fail(ErrorKind::kUsage, "there is no field '{}'; the fields are {}", Excerpt(name),
                 Printable(Join(names)));
   }
-  std::vector<int> path = parent.path;
-  path.push_back(*index);
-  return Column(std::move(path), parent.type->field(*index)->type());
+  return FieldAt(parent, *index);
 }
-
-}  // namespace
 
 bool NamesColumn(const Scope& scope, std::string_view name) {
   return std::ranges::any_of(scope, [&](const Relation& relation) {
@@ -90,7 +89,7 @@ Result<NodePtr> Resolve(const Scope& scope, const Names& parts) {
   }
   if (!node) return UnknownColumn(scope, parts);
   for (const std::string& name : std::span(parts).subspan(used)) {
-    ARROW_ASSIGN_OR_RAISE(node, Field(*node, name));
+    ARROW_ASSIGN_OR_RAISE(node, Field(node, name));
   }
   return node;
 }

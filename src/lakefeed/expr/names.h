@@ -10,6 +10,8 @@ namespace lakefeed::expr {
 /// Whether a relation has a column of this name, in any letter case.
 bool NamesColumn(const Scope& scope, std::string_view name);
 
+Result<NodePtr> Field(const NodePtr& parent, const std::string& name);
+
 /// `parts` are an optional alias, a column, and struct fields. An alias wins over a column of the
 /// same name.
 Result<NodePtr> Resolve(const Scope& scope, const Names& parts);

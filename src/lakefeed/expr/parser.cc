@@ -1,10 +1,12 @@
 #include "lakefeed/expr/parser.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
 
 #include "lakefeed/expr/arithmetic.h"
+#include "lakefeed/expr/bits.h"
 #include "lakefeed/expr/cast.h"
 #include "lakefeed/expr/compare.h"
 #include "lakefeed/expr/functions.h"
@@ -12,6 +14,7 @@
 #include "lakefeed/expr/literals.h"
 #include "lakefeed/expr/logic.h"
 #include "lakefeed/expr/names.h"
+#include "lakefeed/expr/nested.h"
 #include "lakefeed/expr/patterns.h"
 #include "lakefeed/expr/strings.h"
 
@@ -34,6 +37,19 @@ constexpr Spellings<Operator, 4> kProducts = {{{"*", Operator::kMultiply},
                                                {"/", Operator::kDivide},
                                                {"%", Operator::kRemainder},
                                                {"div", Operator::kQuotient}}};
+
+struct BitSpelling {
+  std::string_view text;
+  BitOperator op;
+  int tightness;
+};
+
+constexpr std::array<BitSpelling, 6> kBits = {{{"|", BitOperator::kOr, 0},
+                                               {"^", BitOperator::kXor, 1},
+                                               {"&", BitOperator::kAnd, 2},
+                                               {"<<", BitOperator::kLeft, 3},
+                                               {">>", BitOperator::kRight, 3},
+                                               {">>>", BitOperator::kRightUnsigned, 3}}};
 constexpr std::array<std::string_view, 9> kKeywords = {"and", "or", "when", "then", "else",
                                                        "end", "as", "is",   "in"};
 
@@ -123,7 +139,7 @@ class Parser {
     if (tokens_.Skip("like")) return LikeTest(value, false);
     if (tokens_.Skip("ilike")) return LikeTest(value, true);
     if (tokens_.Skip("rlike") || tokens_.Skip("regexp")) {
-      ARROW_ASSIGN_OR_RAISE(const NodePtr pattern, Sum());
+      ARROW_ASSIGN_OR_RAISE(const NodePtr pattern, Bits());
       return RegexLike(value, pattern);
     }
     if (!tokens_.Skip("in")) return NodePtr();
@@ -133,16 +149,16 @@ class Parser {
   }
 
   Result<NodePtr> Between(const NodePtr& value) {
-    ARROW_ASSIGN_OR_RAISE(const NodePtr low, Sum());
+    ARROW_ASSIGN_OR_RAISE(const NodePtr low, Bits());
     ARROW_RETURN_NOT_OK(tokens_.Expect("and"));
-    ARROW_ASSIGN_OR_RAISE(const NodePtr high, Sum());
+    ARROW_ASSIGN_OR_RAISE(const NodePtr high, Bits());
     ARROW_ASSIGN_OR_RAISE(const NodePtr from, Compare(Comparison::kGreaterOrEqual, value, low));
     ARROW_ASSIGN_OR_RAISE(const NodePtr to, Compare(Comparison::kLessOrEqual, value, high));
     return Junction(Op::kAnd, {from, to});
   }
 
   Result<NodePtr> LikeTest(const NodePtr& value, bool ignore_case) {
-    ARROW_ASSIGN_OR_RAISE(const NodePtr pattern, Sum());
+    ARROW_ASSIGN_OR_RAISE(const NodePtr pattern, Bits());
     if (!tokens_.Skip("escape")) return Like(value, pattern, '\\', ignore_case);
     if (tokens_.Peek().kind != TokenKind::kString || tokens_.Peek().text.size() != 1) {
       return tokens_.Unexpected("one ASCII character in quotes");
@@ -151,13 +167,28 @@ class Parser {
   }
 
   Result<NodePtr> Comparing() {
-    ARROW_ASSIGN_OR_RAISE(NodePtr left, Sum());
+    ARROW_ASSIGN_OR_RAISE(NodePtr left, Bits());
     while (true) {
       const auto comparison = SkipOneOf(kComparisons);
       if (!comparison && !tokens_.Skip("<=>")) return left;
-      ARROW_ASSIGN_OR_RAISE(const NodePtr right, Sum());
+      ARROW_ASSIGN_OR_RAISE(const NodePtr right, Bits());
       ARROW_ASSIGN_OR_RAISE(
           left, comparison ? Compare(*comparison, left, right) : NullSafeEqual(left, right));
+      ARROW_RETURN_NOT_OK(CheckSize(*left));
+    }
+  }
+
+  /// Operators that bind at least as tightly as `tightness`.
+  Result<NodePtr> Bits(int tightness = 0) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr left, Sum());
+    while (true) {
+      const auto* found = std::ranges::find_if(kBits, [&](const BitSpelling& spelling) {
+        return spelling.tightness >= tightness && tokens_.At(spelling.text);
+      });
+      if (found == kBits.end()) return left;
+      tokens_.Take();
+      ARROW_ASSIGN_OR_RAISE(const NodePtr right, Bits(found->tightness + 1));
+      ARROW_ASSIGN_OR_RAISE(left, Bitwise({left, right}, found->op));
       ARROW_RETURN_NOT_OK(CheckSize(*left));
     }
   }
@@ -184,18 +215,36 @@ class Parser {
   }
 
   Result<NodePtr> Signed() {
+    if (tokens_.Skip("~")) {
+      ARROW_ASSIGN_OR_RAISE(const NodePtr operand, Nested(&Parser::Signed));
+      return BitwiseNot(operand);
+    }
     const bool minus = tokens_.Peek(1).kind != TokenKind::kNumber && tokens_.Skip("-");
     if (minus || tokens_.Skip("+")) {
       ARROW_ASSIGN_OR_RAISE(const NodePtr operand, Nested(&Parser::Signed));
       return minus ? Negate(operand) : AsNumber(operand, "a plus sign");
     }
     ARROW_ASSIGN_OR_RAISE(NodePtr value, Primary());
-    while (tokens_.Skip("::")) {
-      ARROW_ASSIGN_OR_RAISE(const TypePtr type, ParseType(tokens_));
-      ARROW_ASSIGN_OR_RAISE(value, Cast(value, type));
+    while (tokens_.At("::") || tokens_.At("[") || tokens_.At(".")) {
+      ARROW_ASSIGN_OR_RAISE(value, Suffixed(value));
       ARROW_RETURN_NOT_OK(CheckSize(*value));
     }
     return value;
+  }
+
+  Result<NodePtr> Suffixed(const NodePtr& value) {
+    if (tokens_.Skip("::")) {
+      ARROW_ASSIGN_OR_RAISE(const TypePtr type, ParseType(tokens_));
+      return Cast(value, type);
+    }
+    if (tokens_.Skip(".")) {
+      ARROW_ASSIGN_OR_RAISE(const std::string name, Name());
+      return Field(value, name);
+    }
+    tokens_.Take();
+    ARROW_ASSIGN_OR_RAISE(const NodePtr key, Nested());
+    ARROW_RETURN_NOT_OK(tokens_.Expect("]"));
+    return Subscript(value, key);
   }
 
   Result<NodePtr> Primary() {
@@ -226,15 +275,19 @@ class Parser {
     return tokens_.Unexpected("a value");
   }
 
+  Result<std::string> Name() {
+    const TokenKind kind = tokens_.Peek().kind;
+    if (kind != TokenKind::kWord && kind != TokenKind::kBackticked &&
+        kind != TokenKind::kDoubleQuoted) {
+      return tokens_.Unexpected("a name");
+    }
+    return NameOf(tokens_.Take());
+  }
+
   Result<NodePtr> Reference() {
     Names parts;
     do {
-      const TokenKind kind = tokens_.Peek().kind;
-      if (kind != TokenKind::kWord && kind != TokenKind::kBackticked &&
-          kind != TokenKind::kDoubleQuoted) {
-        return tokens_.Unexpected("a name");
-      }
-      parts.push_back(NameOf(tokens_.Take()));
+      ARROW_ASSIGN_OR_RAISE(parts.emplace_back(), Name());
     } while (tokens_.Skip("."));
     return Resolve(scope_, parts);
   }

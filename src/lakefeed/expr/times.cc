@@ -42,13 +42,6 @@ Result<std::string> LiteralText(const Node& node, std::string_view subject) {
   return Fail(ErrorKind::kUsage, "{} must be a string literal", subject);
 }
 
-Result<int64_t> MicrosOf(const Row& row) {
-  const int64_t value = row.Integer(0);
-  const int64_t unit = row.type(0).id() == Type::DATE32 ? kMicrosPerDay : 1;
-  if (value >= kMinMicros / unit && value <= kMaxMicros / unit) return value * unit;
-  return Fail(ErrorKind::kData, "a date or timestamp is outside the years 1 to 9999");
-}
-
 Parts PartsOf(int64_t micros) {
   const int64_t days = FloorDivide(micros, kMicrosPerDay);
   const int64_t seconds = (micros - (days * kMicrosPerDay)) / kMicrosPerSecond;
@@ -141,6 +134,13 @@ Result<std::vector<Piece>> ReadPattern(std::string_view pattern) {
 }
 
 }  // namespace
+
+Result<int64_t> MicrosOf(const Row& row) {
+  const int64_t value = row.Integer(0);
+  const int64_t unit = row.type(0).id() == Type::DATE32 ? kMicrosPerDay : 1;
+  if (value >= kMinMicros / unit && value <= kMaxMicros / unit) return value * unit;
+  return Fail(ErrorKind::kData, "a date or timestamp is outside the years 1 to 9999");
+}
 
 Result<NodePtr> ExtractPart(const NodePtr& value, TimePart part) {
   NodePtr time = value;

@@ -2,11 +2,14 @@
 
 #include <cstdint>
 
-#include "lakefeed/expr/node.h"
+#include "lakefeed/expr/kernels.h"
 
 namespace lakefeed::expr {
 
 enum class TimePart : uint8_t { kYear, kMonth, kDay, kHour, kMinute, kSecond };
+
+/// The first argument, a date or a timestamp.
+Result<int64_t> MicrosOf(const Row& row);
 
 Result<NodePtr> ExtractPart(const NodePtr& value, TimePart part);
 

@@ -63,6 +63,14 @@ bool IsTime(const arrow::DataType& type) {
   return type.id() == Type::DATE32 || type.id() == Type::TIMESTAMP;
 }
 
+bool IsInterval(const arrow::DataType& type) {
+  return type.id() == Type::INTERVAL_MONTHS || type.id() == Type::DURATION;
+}
+
+TypePtr DaysType() { return arrow::duration(arrow::TimeUnit::SECOND); }
+
+TypePtr DayTimeType() { return arrow::duration(arrow::TimeUnit::MICRO); }
+
 Digits DigitsOf(const arrow::DataType& type) {
   switch (type.id()) {
     case Type::BOOL:
@@ -98,6 +106,7 @@ TypePtr CommonType(const TypePtr& left, const TypePtr& right) {
     if (left->id() == Type::DATE32) return right;
     return right->id() == Type::DATE32 ? left : InstantType();
   }
+  if (left->id() == Type::DURATION && right->id() == Type::DURATION) return DayTimeType();
   // Nested types often differ only in what may be NULL; converting finds any real difference.
   return arrow::is_nested(left->id()) && left->id() == right->id() ? left : nullptr;
 }
@@ -106,6 +115,8 @@ std::string SqlName(const arrow::DataType& type) {
   for (const auto& [name, named] : TypeNames()) {
     if (named->Equals(type)) return std::string(name);
   }
+  if (type.id() == Type::INTERVAL_MONTHS) return "interval year to month";
+  if (type.id() == Type::DURATION) return "interval day to second";
   if (type.id() != Type::DECIMAL128) return type.ToString();
   return fmt::format("decimal({},{})", DigitsOf(type).precision, DigitsOf(type).scale);
 }
@@ -141,6 +152,10 @@ std::partial_ordering Order(const arrow::Scalar& left, const arrow::Scalar& righ
       return OrderAs<arrow::Date32Scalar>(left, right);
     case Type::TIMESTAMP:
       return OrderAs<arrow::TimestampScalar>(left, right);
+    case Type::DURATION:
+      return OrderAs<arrow::DurationScalar>(left, right);
+    case Type::INTERVAL_MONTHS:
+      return OrderAs<arrow::MonthIntervalScalar>(left, right);
     case Type::STRING:
     case Type::BINARY:
       return BytesOf(left) <=> BytesOf(right);

@@ -16,6 +16,12 @@ bool IsNumber(const arrow::DataType& type);
 /// A date or a timestamp.
 bool IsTime(const arrow::DataType& type);
 
+/// Spark's intervals are months (arrow::month_interval), whole days, or any length of time. Only
+/// the first two leave a date a date.
+bool IsInterval(const arrow::DataType& type);
+TypePtr DaysType();
+TypePtr DayTimeType();
+
 struct Digits {
   int precision = 0;
   int scale = 0;
