@@ -11,6 +11,7 @@
 #include "lakefeed/core/plain_type.h"
 #include "lakefeed/core/random.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/delta/scan/unshred.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -110,9 +111,7 @@ class Conformer {
 
   Result<ArrayPtr> Struct(const arrow::StructArray& values, const TypePtr& type) const {
     const arrow::FieldVector& given = values.type()->fields();
-    if (IsVariant(*type) && values.GetFieldByName("typed_value")) {
-      return Fail(ErrorKind::kFailed, "it is a shredded variant, which lakefeed cannot read");
-    }
+    if (IsVariant(*type) && values.GetFieldByName("typed_value")) return Unshred(values);
     const std::shared_ptr<arrow::ArrayData> data = values.data()->Copy();
     data->type = type;
     data->child_data.clear();
