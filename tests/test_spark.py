@@ -148,6 +148,45 @@ def test_expressions_mean_what_they_do_in_spark(sql, target):
         assert ours == [row["id"] for row in answers if row[f"c{i}"]], condition
 
 
+def test_intervals_subscripts_and_bits_give_sparks_values(sql, target):
+    days = [date(2024, 1, 31), date(1969, 12, 31), None]
+    tags = pa.array([{"a": 1}, {"b": 2, "a": None}, None], pa.map_(pa.string(), pa.int8()))
+    data = sample(1, 2, 3).append_column("d", [days]).append_column("m", tags)
+    lakefeed.write(target, data)
+    values = [
+        "d + INTERVAL 1 MONTH", "d - INTERVAL '1-1' YEAR TO MONTH", "d + INTERVAL 2 WEEKS 1 DAY",
+        "d + INTERVAL 24 HOURS", "INTERVAL '1 day -2 hours' + at", "at - INTERVAL -1.5 SECONDS",
+        "at + INTERVAL -'1 02:03:04.5' DAY TO SECOND", "at + INTERVAL '-90:30' MINUTE TO SECOND",
+        "d + id * INTERVAL '1' DAY", "at - INTERVAL 1 YEAR * id", "at - d > INTERVAL 30 DAYS",
+        "d - DATE '2024-01-01' = INTERVAL 720 HOURS", "d + (INTERVAL 1 DAY + -INTERVAL 3 DAYS)",
+        "nested.list[0]", "nested['list'][id - id]", "m['a']", "m['b']", "nested.list[NULL + 0]",
+        "named_struct('a', id, 'b', part).b", "id & 2 | 4 ^ 5", "~id & 255L", "1 + id << 2 & 12",
+        "-id >> 1", "-id >>> 1", "-1L >>> id", "id << 31", "id << 33", "shiftleft(m['a'], 9)",
+        "id << -1",
+    ]  # fmt: skip
+    columns = ", ".join(f"CAST({value} AS string) AS c{i}" for i, value in enumerate(values))
+    answers = sql(f"SELECT {columns} FROM delta.`{target}` ORDER BY id")
+    table = lakefeed.Table(target)
+    table.alter(add={f"c{i}": "string" for i in range(len(values))})
+    table.update({f"c{i}": f"CAST({value} AS string)" for i, value in enumerate(values)})
+    ours = table.to_arrow()
+    for i, value in enumerate(values):
+        assert ours[f"c{i}"].to_pylist() == [row[f"c{i}"] for row in answers], value
+
+
+def test_sparks_constraints_and_updates_of_nested_columns(sql, target):
+    lakefeed.write(target, sample(1, 2))
+    rule = "nested.list[0] & 8 = 0 AND at < TIMESTAMP '2024-01-01' + INTERVAL '1' DAY"
+    sql(f"ALTER TABLE delta.`{target}` ADD CONSTRAINT rule CHECK ({rule})")
+    with pytest.raises(lakefeed.DataError, match="rule"):
+        lakefeed.write(target, sample(8))
+    table = lakefeed.Table(target)
+    table.alter(add={"s": "struct<a:int,b:struct<c:string>>"})
+    sql(f"UPDATE delta.`{target}` SET s.a = 5 WHERE id = 1")
+    table.update({"s.a": "5"}, "id = 2")
+    assert sql(f"SELECT s FROM delta.`{target}`") == [{"s": {"a": 5, "b": None}}] * 2
+
+
 def test_the_spark_view_gives_the_current_rows(sql, sqlite_feed):
     three_rows(sqlite_feed.db)
     sqlite_feed.load()

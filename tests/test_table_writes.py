@@ -404,6 +404,49 @@ def test_columns_are_added_renamed_dropped_and_widened(target):
     assert contents(target) == data.to_pylist()
 
 
+def test_fields_of_a_struct_are_set_one_by_one(target):
+    place = [{"city": "a", "geo": {"x": 1, "y": 2}}, None]
+    lakefeed.write(target, numbers(1, 2, place=place), change_feed=True)
+    table = lakefeed.Table(target)
+    table.update({"place.geo.x": "place.geo.y", "Place.geo.Y": "id * 10"})
+    table.merge(
+        numbers(1, 3, city=["b", "c"]),
+        ["id"],
+        when_matched={"action": "update", "set": {"place.city": "s.city"}},
+        when_not_matched={"action": "insert", "set": {"id": "s.id", "place.city": "s.city"}},
+    )
+    assert [row["place"] for row in contents(target)] == [
+        {"city": "b", "geo": {"x": 2, "y": 10}},
+        {"city": None, "geo": {"x": None, "y": 20}},
+        {"city": "c", "geo": None},
+    ]
+    for values, words in [
+        ({"place": "NULL", "place.city": "'x'"}, "set twice"),
+        ({"place.town": "'x'"}, "the fields are city, geo"),
+        ({"id.x": "1"}, "not a struct"),
+    ]:
+        refused(lakefeed.UsageError, words, target, lambda values=values: table.update(values))
+
+
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_nested_columns_are_added(target, mapping):
+    lakefeed.write(target, numbers(1), properties={"delta.columnMapping.mode": mapping})
+    table = lakefeed.Table(target)
+    table.alter(add={"s": "STRUCT<Price: decimal(5, 2), `tags` map<string,array<int>>>"})
+    table.alter(add={"s.inner": "struct<at:timestamp_ntz>"})
+    table.update({"s.inner": "named_struct('at', '2024-01-01')", "s.price": "1.5"})
+    added = {"Price": Decimal("1.50"), "tags": None, "inner": {"at": datetime(2024, 1, 1)}}
+    assert contents(target) == [{"id": 1, "s": added}]
+    for text, words in [
+        ("struct<a>", "NAME:TYPE"),
+        ("struct<a:int", "is not a type"),
+        ("map<int>", "is not a type"),
+        ("struct<a:int,A:int>", "'[aA]'"),
+        ("array<" * 500 + "int" + ">" * 500, "100 levels"),
+    ]:
+        refused(lakefeed.UsageError, words, target, lambda text=text: table.alter(add={"t": text}))
+
+
 @pytest.mark.parametrize("folder", ["", "year=2024"])
 def test_a_folder_of_plain_parquet_is_not_taken_over(target, folder):
     (target / folder).mkdir(parents=True)

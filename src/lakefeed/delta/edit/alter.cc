@@ -5,6 +5,7 @@
 
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/random.h"
+#include "lakefeed/delta/edit/column_type.h"
 #include "lakefeed/delta/edit/definition.h"
 #include "lakefeed/delta/log/partition_values.h"
 #include "lakefeed/delta/scan/row_ids.h"
@@ -244,7 +245,7 @@ class Alteration {
 std::vector<std::pair<std::string, TypePtr>> ParseTypedColumns(Arguments& in, const char* name) {
   std::vector<std::pair<std::string, TypePtr>> columns;
   for (const auto& [column, text] : in.Pairs(name)) {
-    const auto type = ParseTypeName(text);
+    const auto type = ParseColumnType(text);
     if (type.ok()) columns.emplace_back(column, *type);
     if (!type.ok()) in.Reject(type.status().message());
   }

@@ -7,6 +7,7 @@
 
 #include <arrow/compute/api_vector.h>
 
+#include "lakefeed/delta/edit/assignments.h"
 #include "lakefeed/delta/scan/row_ids.h"
 #include "lakefeed/delta/write/input.h"
 
@@ -80,16 +81,9 @@ Result<std::vector<ClauseList::Value>> ClauseList::BindValues(const Clause& clau
       if (positions[column] >= 0) values[column].copied_from = target_columns_ + positions[column];
     }
   }
-  for (const auto& [name, sql] : clause.values) {
-    const auto column = FindName(table.field_names(), name);
-    if (!column) {
-      return Fail(ErrorKind::kUsage, "there is no column '{}' to set; the columns are {}", name,
-                  Join(table.field_names()));
-    }
-    auto expression = expr::Expression::Value(sql, scope, table.field(*column)->type());
-    ARROW_RETURN_NOT_OK(About(fmt::format("the value for '{}'", name), expression.status()));
-    values[*column] = {std::move(*expression)};
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto assigned,
+                        BindAssignments(clause.values, table, scope, target_columns_ > 0));
+  for (const auto& [column, expression] : assigned) values[column] = {expression};
   return values;
 }
 
