@@ -111,22 +111,25 @@ def test_rows_are_loaded_once_across_a_wraparound(feed, mode):
     feed.assert_exact("--mode", mode)
 
 
+@pytest.mark.parametrize("digests", ["never", "always"])
 @pytest.mark.parametrize("open_during_a_load", [False, True])
-def test_a_frozen_row_updated_by_its_own_xmin_after_a_wrap(feed, open_during_a_load):
+def test_a_frozen_row_updated_by_its_own_xmin_after_a_wrap(feed, open_during_a_load, digests):
+    flags = ("--range-digests", digests)
     db = feed.db
     three_rows(db)
     xmin = db.value("SELECT xmin::text::bigint FROM t WHERE id = 1")
     set_next_xid(db, 2**32 + xmin - 10)
     feed.load()
+    feed.load(*flags)
     use_xids_up_to(db, 2**32 + xmin)
     writer = db.connect()
     writer.execute("BEGIN; UPDATE t SET v = 'x' WHERE id = 1")
     if open_during_a_load:
         db.run("INSERT INTO t VALUES (4, 'd', 4)")
-        assert counts(feed.load()) == (1, 0, 0)
+        assert counts(feed.load(*flags)) == (1, 0, 0)
     writer.execute("COMMIT")
     assert db.value("SELECT xmin::text::bigint FROM t WHERE id = 1") == xmin
-    result = feed.load()
+    result = feed.load(*flags)
     assert (result["method"], counts(result)) == ("version", (0, 1, 0))
 
 

@@ -37,6 +37,7 @@ class SourceOptions(TypedDict, total=False):
     accept_changes: bool
     max_deletes: int | float | str | None
     workers: int | None
+    max_rows_per_second: int | None
     memory: int | str | None
 
 
@@ -52,7 +53,7 @@ class LoadResult:
     seconds: float
     rows: int
     source: str
-    method: Literal["full", "version", "compare", "cursor"]
+    method: Literal["full", "resumed", "version", "digest", "compare", "cursor"]
     timestamp: datetime | None
     misfits: int
     rounded: int
@@ -111,6 +112,8 @@ def load(
     mode: Mode = "history",
     detect: Literal["auto", "version", "compare"] = "auto",
     schema_drift: Literal["follow", "fail"] = "follow",
+    range_digests: Literal["auto", "always", "never"] = "auto",
+    target_file_size: int | str | None = None,
     dry_run: bool = False,
     **options: Unpack[SourceOptions],
 ) -> LoadResult:
@@ -119,7 +122,14 @@ def load(
     `source` is a URL, a connection string, or the name of an environment variable that holds one.
     The load makes one commit or none, releases the GIL, and stops on Ctrl-C.
     """
-    own = {"mode": mode, "detect": detect, "schema_drift": schema_drift, "dry_run": dry_run}
+    own = {
+        "mode": mode,
+        "detect": detect,
+        "schema_drift": schema_drift,
+        "range_digests": range_digests,
+        "target_file_size": target_file_size,
+        "dry_run": dry_run,
+    }
     result = json.loads(_engine.load(encode(_subject(source, table, target, options) | own)))
     if result["timestamp"] is not None:
         result["timestamp"] = datetime.fromisoformat(result["timestamp"])

@@ -22,6 +22,7 @@ Flags TargetFlags() {
       Switch("--accept-changes", "Let the source, key or recorded options differ from the table's"),
       Value("--max-deletes", "N|P%", "Stop if more rows than this would be deleted"),
       Value("--workers", "N", "Connections and threads (default: the cores, up to 4)"),
+      Value("--max-rows-per-second", "N", "Read no faster than this, to spare the server"),
       MemoryFlag()};
 }
 
@@ -109,6 +110,9 @@ Command LoadCommand() {
             "history (default), force_full, append_inserts, simple_delta, simple_delta_check, "
             "overwrite or mirror"),
       Value("--detect", "HOW", "auto (default), version or compare"),
+      Value("--range-digests", "WHEN",
+            "Skip unchanged key ranges: auto (default, on a slow link), always or never"),
+      Value("--target-file-size", "SIZE", "The size of data files (default: 128MB)"),
       Value("--schema-drift", "follow|fail", "What to do when the source's columns change"),
       Switch("--dry-run", "Find the changes, and write nothing")};
   return {

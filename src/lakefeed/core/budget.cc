@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "lakefeed/core/parallel.h"
+#include "lakefeed/core/machine.h"
 #include "lakefeed/core/text.h"
 
 namespace lakefeed {
@@ -17,6 +17,13 @@ constexpr int kMaxDefaultWorkers = 4;
 constexpr int kMaxWorkers = 256;
 
 int DefaultWorkers() { return std::min(AvailableCores(), kMaxDefaultWorkers); }
+
+// The other half of a container's memory is for the program, its threads and the caller.
+int64_t DefaultMemoryBytes(int workers) {
+  static const int64_t kHalfOfLimit = ReadContainerLimits().memory_bytes.value_or(INT64_MAX) / 2;
+  return std::clamp(kHalfOfLimit, kMinBytesPerWorker,
+                    std::max(kDefaultMemoryBytes, workers * kDefaultBytesPerWorker));
+}
 
 }  // namespace
 
@@ -43,15 +50,14 @@ std::string FormatSize(int64_t bytes) {
   return fmt::format("{:.1f} {}", size, kUnits[unit]);
 }
 
-Budget::Budget() : Budget(kDefaultMemoryBytes, DefaultWorkers()) {}
+Budget::Budget() : Budget(Make(std::nullopt, std::nullopt).ValueOrDie()) {}
 
 Result<Budget> Budget::Make(std::optional<int64_t> memory_bytes, std::optional<int> workers) {
   const int wanted = workers.value_or(DefaultWorkers());
   if (wanted < 1 || wanted > kMaxWorkers) {
     return Fail(ErrorKind::kUsage, "--workers must be between 1 and {}", kMaxWorkers);
   }
-  const int64_t bytes =
-      memory_bytes.value_or(std::max(kDefaultMemoryBytes, wanted * kDefaultBytesPerWorker));
+  const int64_t bytes = memory_bytes.value_or(DefaultMemoryBytes(wanted));
   if (bytes < kMinBytesPerWorker) {
     return Fail(ErrorKind::kUsage, "--memory must be at least 16MB, not {}", FormatSize(bytes));
   }

@@ -16,7 +16,8 @@ Status Cancellation::Check() const { return requested() ? CancelledError() : Sta
 Status Cancellation::Sleep(std::chrono::milliseconds duration) const {
   const auto deadline = steady_clock::now() + duration;
   while (!requested() && steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_until(
+        std::min(deadline, steady_clock::now() + std::chrono::milliseconds(10)));
   }
   return Check();
 }

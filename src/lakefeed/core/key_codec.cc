@@ -157,6 +157,12 @@ Result<BatchPtr> DecodeKeys(std::span<const std::string> keys, const SchemaPtr& 
   return batch->Flush();
 }
 
+int64_t LeadingInteger(std::string_view key) {
+  if (key.front() == 0) return 0;
+  const char* in = &key[1];
+  return UnZigZag(TakeVarint(in));
+}
+
 std::string DescribeKey(const arrow::RecordBatch& keys, int64_t row) {
   Names parts;
   for (int i = 0; i < keys.num_columns(); ++i) {

@@ -31,6 +31,9 @@ class EncodedKeys {
 /// The keys as a batch with the given fields, which must have the types they were encoded from.
 Result<BatchPtr> DecodeKeys(std::span<const std::string> keys, const SchemaPtr& fields);
 
+/// The first column of an encoded key, which must be an integer. Zero for NULL.
+int64_t LeadingInteger(std::string_view key);
+
 /// One row of key columns for a message, such as `region='EU', id=7`.
 std::string DescribeKey(const arrow::RecordBatch& keys, int64_t row);
 

@@ -1,19 +1,11 @@
 #include "lakefeed/core/parallel.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <thread>
 #include <vector>
 
 namespace lakefeed {
-
-int AvailableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return std::max(1, CPU_COUNT(&cores));
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
 
 Status RunWorkers(int workers, const Cancellation& cancellation,
                   const std::function<Status(int, const Cancellation&)>& body) {

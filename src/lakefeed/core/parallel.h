@@ -11,9 +11,6 @@
 
 namespace lakefeed {
 
-/// The cores this process may run on.
-int AvailableCores();
-
 /// Runs `body(worker, stop)` on `workers` threads and waits for all. The first failure stops the
 /// others through `stop`, and is returned.
 Status RunWorkers(int workers, const Cancellation& cancellation,

@@ -14,6 +14,7 @@ Result<BatchBuilder> BatchBuilder::Make(const ScanRequest& request) {
   }
   builder.schema_ = arrow::schema(std::move(fields));
   builder.batch_bytes_ = request.batch_bytes;
+  builder.batch_rows_ = request.batch_rows;
   return builder;
 }
 

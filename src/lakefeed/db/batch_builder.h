@@ -25,7 +25,7 @@ class BatchBuilder {
     bytes_ += bytes;
   }
 
-  bool full() const { return rows_ >= kMaxBatchRows || bytes_ >= batch_bytes_; }
+  bool full() const { return rows_ >= batch_rows_ || bytes_ >= batch_bytes_; }
 
   /// The rows so far, or the end-of-stream batch if there are none.
   Result<SourceBatch> Finish();
@@ -35,6 +35,7 @@ class BatchBuilder {
   std::vector<std::unique_ptr<arrow::ArrayBuilder>> columns_;
   std::vector<Misfit> misfits_;
   int64_t batch_bytes_ = 0;
+  int64_t batch_rows_ = 0;
   int64_t rows_ = 0;
   int64_t bytes_ = 0;
 };

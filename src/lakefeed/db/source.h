@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,6 +64,37 @@ struct Cursor {
   std::string watermark;
 };
 
+/// A key's range is its first column, an integer, shifted right. This shift makes all keys, of any
+/// type, range zero.
+constexpr int kOneRange = 64;
+
+/// Selects exactly the rows in some ranges of the key.
+struct KeyRanges {
+  int column = 0;
+  int shift = 0;                ///< Below kOneRange.
+  std::vector<int64_t> ranges;  ///< Ascending, and at least one.
+};
+
+struct DigestRequest {
+  std::vector<int> key;
+  int version = kRowVersion;
+  std::string filter;
+  std::optional<int> shift;  ///< If empty, one is chosen that gives about `wanted_ranges`.
+  int64_t wanted_ranges = 1;
+  int64_t max_ranges = 1;
+};
+
+struct RangeDigest {
+  int64_t rows = 0;
+  /// Of all keys with their versions, alike in every snapshot. Empty if a version is uncertain.
+  std::optional<int64_t> hash;
+};
+
+struct RangeDigests {
+  int shift = kOneRange;
+  std::map<int64_t, RangeDigest> ranges;  ///< Those that have rows.
+};
+
 struct ScanRequest {
   std::vector<ScanColumn> columns;
   std::string filter;  ///< The user's SQL condition, or empty.
@@ -70,6 +102,8 @@ struct ScanRequest {
   int max_streams = 1;
   bool split_small_tables = false;
   int64_t batch_bytes = 0;
+  int64_t batch_rows = kMaxBatchRows;
+  std::optional<KeyRanges> key_ranges;  ///< Only for a source that has given digests.
 };
 
 /// A value that its column's type cannot hold. It is NULL in the batch.
@@ -111,6 +145,11 @@ class Source {
 
   /// Streams that together give each row once, and may be read on different threads.
   virtual Result<RowStreams> Scan(const ScanRequest& request) = 0;
+
+  /// Has the server sum up each range of keys. Empty if it cannot, or if there are too many.
+  virtual Result<std::optional<RangeDigests>> DigestRanges(const DigestRequest& /*request*/) {
+    return std::nullopt;
+  }
 
   virtual bool CanFetchBy(const std::vector<ScanColumn>& key) const = 0;
 

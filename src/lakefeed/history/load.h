@@ -16,7 +16,7 @@ std::string_view LoadKindName(LoadKind kind);
 struct LoadResult {
   LoadKind kind = LoadKind::kNone;
   std::string source;
-  std::string method;  ///< "full", "version", "compare" or "cursor".
+  std::string method;  ///< "full", "resumed", "version", "digest", "compare" or "cursor".
   /// The load's commit, or else the version that it found. Empty after a dry run of a first load.
   std::optional<int64_t> version;
   std::optional<int64_t> timestamp_micros;  ///< The `__timestamp` of the new rows, if any.

@@ -12,6 +12,7 @@ constexpr std::array<std::string_view, 7> kModeNames = {
     "history",   "force_full", "append_inserts", "simple_delta", "simple_delta_check",
     "overwrite", "mirror"};
 constexpr std::array<std::string_view, 3> kDetectNames = {"auto", "version", "compare"};
+constexpr std::array<std::string_view, 3> kDigestUseNames = {"auto", "always", "never"};
 
 Result<std::optional<DeleteLimit>> ParseDeleteLimit(const std::optional<std::string>& given) {
   if (!given) return std::nullopt;
@@ -74,7 +75,15 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
       .accept_changes = in.Flag("accept_changes").value_or(false),
       .workers = in.Number<int>("workers"),
       .memory_bytes = in.Size("memory"),
-      .dry_run = in.Flag("dry_run").value_or(false)};
+      .dry_run = in.Flag("dry_run").value_or(false),
+      .max_rows_per_second = in.Number<int64_t>("max_rows_per_second"),
+      .target_file_bytes = in.Size("target_file_size"),
+      .range_digests =
+          static_cast<DigestUse>(in.Choice("range_digests", kDigestUseNames).value_or(0))};
+  if (options.max_rows_per_second.value_or(1) < 1) {
+    in.Reject("--max-rows-per-second must be at least 1; leave it out for no limit");
+  }
+  if (options.target_file_bytes == 0) in.Reject("--target-file-size cannot be zero");
   ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
   ARROW_RETURN_NOT_OK(in.Finish());
   return options;

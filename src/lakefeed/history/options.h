@@ -23,6 +23,8 @@ enum class Mode : uint8_t {
 
 enum class Detect : uint8_t { kAuto, kVersion, kCompare };
 
+enum class DigestUse : uint8_t { kAuto, kAlways, kNever };
+
 std::string_view ModeName(Mode mode);
 
 /// Whether the mode reads only the rows past a watermark.
@@ -63,6 +65,9 @@ struct LoadOptions {
   std::optional<int> workers;
   std::optional<int64_t> memory_bytes;
   bool dry_run = false;
+  std::optional<int64_t> max_rows_per_second;
+  std::optional<int64_t> target_file_bytes;
+  DigestUse range_digests = DigestUse::kAuto;
 };
 
 /// Reads options as every front end passes them: an object with the keyword arguments of

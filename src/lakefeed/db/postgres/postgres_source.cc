@@ -6,6 +6,7 @@
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/db/postgres/catalog.h"
+#include "lakefeed/db/postgres/digests.h"
 #include "lakefeed/db/postgres/parameters.h"
 #include "lakefeed/db/postgres/streams.h"
 #include "lakefeed/db/sql.h"
@@ -71,13 +72,22 @@ class PostgresSource : public Source {
       ARROW_ASSIGN_OR_RAISE(const Rows exported, Query("SELECT pg_catalog.pg_export_snapshot()"));
       shared_.id = exported.Text(0, 0);
     }
+    const std::string ranges =
+        request.key_ranges ? RangeCondition(Name(request.key_ranges->column), *request.key_ranges)
+                           : "";
     Names slices;
     for (const std::string& pages : PageRanges(streams)) {
       slices.push_back(
           fmt::format("COPY ({}) TO STDOUT (FORMAT binary)",
-                      SelectFrom(SelectList(layout), {request.filter, cursor, pages})));
+                      SelectFrom(SelectList(layout), {request.filter, cursor, ranges, pages})));
     }
     return CopyStreams(*connection_, layout, std::move(slices), streams, shared_);
+  }
+
+  Result<std::optional<RangeDigests>> DigestRanges(const DigestRequest& request) override {
+    ARROW_RETURN_NOT_OK(PrintInUtcIfSafe(request.filter));
+    return QueryDigests(*connection_, description_, snapshot_.xids, From({request.filter}), request,
+                        stop_);
   }
 
   bool CanFetchBy(const std::vector<ScanColumn>& key) const override {
@@ -162,13 +172,17 @@ class PostgresSource : public Source {
   }
 
   std::string SelectFrom(const std::string& list, Names conditions) const {
+    return fmt::format("SELECT {} {}", list, From(std::move(conditions)));
+  }
+
+  std::string From(Names conditions) const {
     // A partition can be attached in spite of our lock, but is not part of the snapshot.
     const Names& members = description_.member_oids;
     if (members.size() > 1) {
       conditions.push_back(fmt::format("tableoid = ANY ('{{{}}}'::oid[])", Join(members, ",")));
     }
-    return fmt::format("SELECT {} FROM {}{}{}", list, members.size() == 1 ? "ONLY " : "",
-                       subject_.from, Where(conditions));
+    return fmt::format("FROM {}{}{}", members.size() == 1 ? "ONLY " : "", subject_.from,
+                       Where(conditions));
   }
 
   RowLayout Layout(const ScanRequest& request) const {
@@ -205,7 +219,7 @@ class PostgresSource : public Source {
 
   int StreamsFor(const ScanRequest& request) const {
     if (description_.member_oids.empty() || connection_->server_version() < kTidRangeScanSince ||
-        (request.cursor && request.cursor->column != kRowVersion)) {
+        request.key_ranges || (request.cursor && request.cursor->column != kRowVersion)) {
       return 1;
     }
     const int64_t useful = request.split_small_tables ? description_.longest_member_pages

@@ -149,11 +149,12 @@ Status DataWriter::Write(const arrow::RecordBatch& batch) {
   ARROW_RETURN_NOT_OK(file_->stats.Add(batch));
   ARROW_RETURN_NOT_OK(file_->parquet->WriteRecordBatch(batch));
   file_->buffered_input_bytes += BatchBytes(batch);
-  return file_->ExpectedBytes() >= options_.target_file_bytes ? Finish() : Status::OK();
+  return file_->ExpectedBytes() >= options_.target_file_bytes ? End(/*full=*/true) : Status::OK();
 }
 
-Status DataWriter::Finish() {
-  if (!file_) return Status::OK();
+Status DataWriter::Finish() { return file_ ? End(/*full=*/false) : Status::OK(); }
+
+Status DataWriter::End(bool full) {
   const std::unique_ptr<OpenFile> file = std::move(file_);
   ARROW_RETURN_NOT_OK(file->parquet->Close());
   ARROW_RETURN_NOT_OK(file->output->Close());
@@ -168,6 +169,7 @@ Status DataWriter::Finish() {
   };
   if (AnyField(transaction_.planned().schema->fields(), is_float))
     action.tags = {{kBoundsCoverNanTag, "true"}};
+  if (full && options_.on_full_file) options_.on_full_file(action);
   if (place_.is_change_file) {
     transaction_.AddChangeFile(std::move(action));
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "lakefeed/core/budget.h"
@@ -15,6 +16,8 @@ struct FileOptions {
   StatsColumns stats;
   bool encode_in_parallel = false;  ///< For a writer that is the only one at work.
   std::optional<std::string> clustering_provider;
+  /// Told of each file that ends because it is full, once it is durable. Any thread may call it.
+  std::function<void(const DataFile&)> on_full_file;
 };
 
 struct FilePlace {
@@ -51,6 +54,7 @@ class DataWriter {
  private:
   struct OpenFile;
 
+  Status End(bool full);
   Status Open(const arrow::RecordBatch& first_batch);
 
   Transaction& transaction_;

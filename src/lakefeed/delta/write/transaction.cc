@@ -75,7 +75,9 @@ Transaction::Transaction(Table base) : Transaction(std::move(base), RandomUuid()
 
 Transaction::~Transaction() {
   if (keep_files_) return;
-  for (const std::string& path : created_paths_) std::ignore = base_.storage()->Remove(path);
+  for (const std::string& path : created_paths_) {
+    if (!Contains(kept_paths_, path)) std::ignore = base_.storage()->Remove(path);
+  }
 }
 
 Status Transaction::SetMetadata(Snapshot wanted) {
@@ -123,6 +125,11 @@ Status Transaction::PutFile(const std::string& path, std::string_view bytes) {
     created_paths_.push_back(path);
   }
   return base_.storage()->Put(path, bytes, storage::Durability::kDurable);
+}
+
+void Transaction::KeepFile(const DataFile& file) {
+  const std::scoped_lock lock(mutex_);
+  kept_paths_.push_back(file.DecodedPath());
 }
 
 void Transaction::Add(DataFile file) {
@@ -234,7 +241,7 @@ Result<Table> Transaction::Commit(const Operation& operation, Context& context,
               base_.location());
 }
 
-Status RemoveAbandonedFiles(const Table& latest, const std::string& id) {
+Status RemoveAbandonedFiles(const Table& latest, const std::string& id, const Names& spared) {
   const auto is_its = [&](const std::string& path) {
     return path.starts_with("part-") && path.find(fmt::format("-{}.", id)) != std::string::npos;
   };
@@ -243,7 +250,8 @@ Status RemoveAbandonedFiles(const Table& latest, const std::string& id) {
   if (landed) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Names names, latest.storage()->List(""));
   for (const std::string& name : names) {
-    if (is_its(name)) ARROW_RETURN_NOT_OK(latest.storage()->Remove(name));
+    if (is_its(name) && !Contains(spared, name))
+      ARROW_RETURN_NOT_OK(latest.storage()->Remove(name));
   }
   return Status::OK();
 }

@@ -64,6 +64,8 @@ class Transaction {
   void SetLosesRowIds() { keeps_row_ids_ = false; }
   /// Leaves the files in place, for someone else to commit.
   void KeepFiles() { keep_files_ = true; }
+  /// The same for one file.
+  void KeepFile(const DataFile& file);
 
   bool empty() const;
 
@@ -88,10 +90,11 @@ class Transaction {
   Actions actions_;
   std::vector<Filter> reads_;
   Names created_paths_;
+  Names kept_paths_;
 };
 
 /// Removes the data files that the transaction `id` left behind when its process died. The caller
-/// must know that it can no longer commit.
-Status RemoveAbandonedFiles(const Table& latest, const std::string& id);
+/// must know that it can no longer commit. Those in `spared` stay.
+Status RemoveAbandonedFiles(const Table& latest, const std::string& id, const Names& spared);
 
 }  // namespace lakefeed::delta

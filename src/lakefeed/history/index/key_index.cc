@@ -6,6 +6,7 @@
 #include "lakefeed/core/random.h"
 #include "lakefeed/delta/log/schema.h"
 #include "lakefeed/history/index/join.h"
+#include "lakefeed/history/index/sealed_text.h"
 
 namespace lakefeed::history {
 namespace {
@@ -15,8 +16,6 @@ constexpr int64_t kIndexFormat = 1;
 constexpr const char* kManifestName = "manifest";
 
 std::string IndexPath(const std::string& name = "") { return kCacheFolder + "/index/" + name; }
-
-std::string Checksum(std::string_view text) { return fmt::format("{:016x}", HashBytes(text)); }
 
 // Data files never change, so the set of them identifies a table's rows, whatever its log has
 // been through. A sum lets a commit be taken off again.
@@ -101,16 +100,13 @@ void KeyIndex::Add(EntrySetPtr entries) {
 
 std::optional<KeyIndex> OpenKeyIndex(const delta::Table& table, const Names& key) {
   storage::Storage& storage = *table.storage();
-  const std::string text = storage.Read(IndexPath(kManifestName)).ValueOr("");
-  const size_t line_end = text.find('\n');
-  const std::string_view body = std::string_view(text).substr(line_end + 1);
-  if (text.substr(0, line_end) != Checksum(body)) return std::nullopt;
-  const Json manifest = ParseJson(body);
+  const Json manifest = ParseJson(Unsealed(storage.Read(IndexPath(kManifestName)).ValueOr("")));
   KeyIndex index{.facts = {IntMember(manifest, "liveRows").value_or(0),
                            IntMember(manifest, "lastTimestamp").value_or(0),
                            StringMember(manifest, "fingerprint").value_or(""),
                            StringMember(manifest, "watermarkColumn").value_or(""),
-                           StringMember(manifest, "watermark").value_or("")},
+                           StringMember(manifest, "watermark").value_or(""),
+                           StringMember(manifest, "rangeDigests").value_or("")},
                  .saved_at_version = IntMember(manifest, "version").value_or(0)};
   if (IntMember(manifest, "format") != kIndexFormat ||
       StringMember(manifest, "table") != Identity(table, key) ||
@@ -148,9 +144,10 @@ Status SaveKeyIndex(const Workspace& workspace, const delta::Table& table, const
                                      {"fingerprint", index.facts.fingerprint},
                                      {"watermarkColumn", index.facts.watermark_column},
                                      {"watermark", index.facts.watermark},
+                                     {"rangeDigests", index.facts.range_digests},
                                      {"segments", std::move(segments)}});
-  ARROW_RETURN_NOT_OK(storage.Put(IndexPath(kManifestName), Checksum(body) + "\n" + body,
-                                  storage::Durability::kCache));
+  ARROW_RETURN_NOT_OK(
+      storage.Put(IndexPath(kManifestName), Sealed(body), storage::Durability::kCache));
   ARROW_ASSIGN_OR_RAISE(const Names names, storage.List(IndexPath()));
   for (const std::string& name : names) {
     if (!Contains(used, name)) ARROW_RETURN_NOT_OK(storage.Remove(IndexPath(name)));

@@ -29,6 +29,8 @@ struct KeyIndex {
     std::string fingerprint;
     std::string watermark_column;
     std::string watermark;
+    /// What RangeScreen remembers. It holds for one snapshot, so every load replaces or clears it.
+    std::string range_digests;
 
     bool operator==(const Facts&) const = default;
   };

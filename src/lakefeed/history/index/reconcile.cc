@@ -129,7 +129,8 @@ Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntryS
 }
 
 Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const EntrySetPtr> index,
-                                  const EntrySet& keys, const SchemaPtr& key_fields) {
+                                  const EntrySet& keys, const SchemaPtr& key_fields,
+                                  const std::function<bool(std::string_view)>& was_listed) {
   EntrySetBuilder to_fetch(workspace);
   EntrySetBuilder gone(workspace);
   ARROW_RETURN_NOT_OK(
@@ -144,6 +145,7 @@ Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const En
         }));
         for (const Slot& slot : part.table().slots()) {
           if (slot.absent || slot.seen > 0) continue;
+          if (was_listed && !was_listed(part.table().KeyOf(slot))) continue;
           ARROW_RETURN_NOT_OK(gone[part.worker()].AddTo(
               part.bucket(), {.key = part.table().KeyOf(slot), .absent = true}));
         }

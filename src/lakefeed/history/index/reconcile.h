@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "lakefeed/core/batch.h"
@@ -49,8 +50,10 @@ struct Candidates {
   EntrySetPtr gone;
 };
 
-/// Compares all the source's keys by their version.
-Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const EntrySetPtr> index,
-                                  const EntrySet& keys, const SchemaPtr& key_fields);
+/// Compares the source's keys by their version. If they are not all of them, `was_listed` tells
+/// which keys of the index they cover.
+Result<Candidates> FindCandidates(
+    const Workspace& workspace, std::span<const EntrySetPtr> index, const EntrySet& keys,
+    const SchemaPtr& key_fields, const std::function<bool(std::string_view)>& was_listed = nullptr);
 
 }  // namespace lakefeed::history

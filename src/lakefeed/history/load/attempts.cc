@@ -4,6 +4,7 @@
 
 #include "lakefeed/delta/write/transaction.h"
 #include "lakefeed/history/load/lease.h"
+#include "lakefeed/history/load/resume.h"
 
 namespace lakefeed::history {
 namespace {
@@ -27,13 +28,15 @@ Status RunSession(const LoadOptions& options, Context& context,
   const auto run = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(delta::Table table, delta::Table::OpenOrEmpty(storage));
     if (const auto id = std::exchange(abandoned, std::nullopt)) {
-      std::ignore = delta::RemoveAbandonedFiles(table, *id);
+      const auto noted = NotedFiles(*storage);
+      if (noted.ok()) std::ignore = delta::RemoveAbandonedFiles(table, *id, *noted);
     }
     ARROW_ASSIGN_OR_RAISE(Session session, Session::Open(options, std::move(table), context));
     return body(session, attempt);
   };
   for (int attempts = 1;; ++attempts) {
     const Status status = CatchExceptions(run);
+    if (status.ok() && !options.dry_run) std::ignore = DiscardNotes(storage);
     if (status.ok() || !IsWorthRestarting(KindOf(status)) || attempts == kMaxAttempts)
       return status;
     context.Notice("started over: " + ReplaceAll(status.message(), "; run again", ""));

@@ -8,22 +8,26 @@
 #include "lakefeed/delta/maintain/optimize.h"
 #include "lakefeed/history/load/history_writer.h"
 #include "lakefeed/history/load/mirror.h"
+#include "lakefeed/history/load/resume.h"
 
 namespace lakefeed::history {
 namespace {
 
 class Committer {
  public:
-  Committer(Session& session, KeyIndex index, const std::string& id)
+  Committer(Session& session, KeyIndex index, std::vector<delta::DataFile> kept_files,
+            const std::string& id)
       : session_(session),
         plan_(session.plan),
         options_(session.options),
         context_(session.workspace.context),
         index_(std::move(index)),
+        kept_files_(std::move(kept_files)),
         timestamp_micros_(std::max(session.source->moment().clock_micros,
                                    index_.facts.last_timestamp_micros + 1)),
         transaction_(session.table, id),
-        writer_(session, transaction_, timestamp_micros_) {}
+        writer_(session, transaction_, timestamp_micros_,
+                resumes() ? nullptr : FileNoter(session, transaction_, timestamp_micros_)) {}
 
   Result<LoadResult> Run(std::optional<Changes> detected) {
     if (session_.history) {
@@ -69,7 +73,9 @@ class Committer {
                             mirror_ ? CanMergeIntoMirror(session_, index_, changes_) : true);
       full_ = !fits || (changes_.any() && !changes_.spool);
     }
-    if (full_) {
+    if (resumes()) {
+      ARROW_ASSIGN_OR_RAISE(changes_, CompleteCopy(session_, index_));
+    } else if (full_) {
       ARROW_ASSIGN_OR_RAISE(changes_,
                             CopyAllRows(session_, index_, [&](int worker, const BatchPtr& rows) {
                               return writer_.WriteFullLoadRows(worker, rows);
@@ -77,6 +83,7 @@ class Committer {
     }
     facts_ = index_.facts;
     facts_.fingerprint = plan_.fingerprint;
+    facts_.range_digests = changes_.range_digests;
     if (!TrustsVersions(session_, index_)) facts_.watermark_column.clear();
     if (plan_.cursor) {
       ARROW_ASSIGN_OR_RAISE(
@@ -117,10 +124,13 @@ class Committer {
         !mirror_ && full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
   }
 
+  bool resumes() const { return !kept_files_.empty(); }
+
   bool replaces_all() const { return !plan_.continues_history || (mirror_ && full_); }
 
   bool writes_rows() const {
-    return needs_empty_marker_ || result_.inserted + result_.updated + result_.deleted > 0;
+    return needs_empty_marker_ || resumes() ||
+           result_.inserted + result_.updated + result_.deleted > 0;
   }
 
   Status CheckDeleteLimit() const {
@@ -163,6 +173,7 @@ class Committer {
                  ? writer_.Finish()
                  : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options());
     }
+    for (const delta::DataFile& file : kept_files_) transaction_.Add(file);
     if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
     ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));
     if (needs_empty_marker_) ARROW_RETURN_NOT_OK(writer_.WriteEmptyFullLoad());
@@ -215,6 +226,7 @@ class Committer {
   Context& context_;
   std::string label_ = session_.source->relation().label;
   KeyIndex index_;
+  std::vector<delta::DataFile> kept_files_;  ///< Of an interrupted load; `index_` has their rows.
   int64_t timestamp_micros_;
   delta::Transaction transaction_;
   HistoryWriter writer_;
@@ -232,7 +244,11 @@ class Committer {
 
 Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
                                  const std::string& id) {
-  return Committer(session, std::move(index), id).Run(std::move(changes));
+  ARROW_ASSIGN_OR_RAISE(std::optional<PartialCopy> partial, FindPartialCopy(session));
+  if (partial)
+    return Committer(session, std::move(partial->index), std::move(partial->files), id)
+        .Run(std::nullopt);
+  return Committer(session, std::move(index), {}, id).Run(std::move(changes));
 }
 
 }  // namespace lakefeed::history

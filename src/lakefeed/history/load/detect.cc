@@ -7,6 +7,7 @@
 
 #include "lakefeed/history/index/known_rows.h"
 #include "lakefeed/history/load/key_batches.h"
+#include "lakefeed/history/load/range_screen.h"
 
 namespace lakefeed::history {
 namespace {
@@ -34,13 +35,12 @@ class RowCollector {
 
   db::ScanRequest Request() const { return session_.Request(shaper_); }
 
-  Status Scan(const std::optional<db::Cursor>& cursor = {},
+  Status Scan(const db::ScanRequest& request,
               const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
-    db::ScanRequest request = Request();
-    request.cursor = cursor;
     ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, session_.source->Scan(request));
     return Read(std::move(streams), also);
   }
+  Status Scan() { return Scan(Request()); }
 
   Status Read(db::RowStreams streams,
               const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
@@ -104,24 +104,46 @@ void BeginPhase(const Session& session, const KeyIndex& index, std::string phase
                                              std::max(estimate, index.facts.live_rows));
 }
 
-Result<Changes> CompareAllRows(const Session& session, const KeyIndex& index, Unread unread) {
+Result<Changes> CompareAllRows(const Session& session, const KeyIndex& index,
+                               const Comparison& comparison) {
   const std::vector<EntrySetPtr> sets = index.Sets();
   const bool keyed = !session.plan.key.empty();
   KnownRows known;
   if (keyed) {
     ARROW_ASSIGN_OR_RAISE(known, KnownRows::Build(session.workspace, sets));
   }
-  const bool appendable = keyed || unread != Unread::kDeleted;
+  const bool appendable = keyed || comparison.unread != Unread::kDeleted;
   RowCollector rows(session, Shaper::Input::kSourceRows,
                     appendable ? RowCollector::Keep::kRows : RowCollector::Keep::kEntriesOnly,
                     std::move(known));
   BeginPhase(session, index, "Reading rows");
   ARROW_RETURN_NOT_OK(rows.Scan());
-  ARROW_ASSIGN_OR_RAISE(Changes changes, rows.Compare("compare", sets, {.unread = unread}));
+  ARROW_ASSIGN_OR_RAISE(Changes changes, rows.Compare("compare", sets, comparison));
   if (appendable && changes.differences.tally.missed > 0) {
     return Fail(ErrorKind::kInterrupted, "two rows had the same hash by chance; run again");
   }
   return changes;
+}
+
+/// Lists the keys that `screen` leaves in doubt, and compares their versions with the index's.
+Result<Candidates> ListCandidates(const Session& session, const KeyIndex& index,
+                                  const RangeScreen& screen) {
+  RowCollector keys(session, Shaper::Input::kSourceKeys, RowCollector::Keep::kEntriesOnly);
+  db::ScanRequest request = keys.Request();
+  std::function<bool(std::string_view)> was_listed;
+  if (screen.narrows()) {
+    if (screen.dirty().ranges.empty()) {
+      const auto none = std::make_shared<EntrySet>(session.workspace.spill);
+      return Candidates{none, none};
+    }
+    request.key_ranges = screen.dirty();
+    was_listed = [&](std::string_view key) { return screen.IsDirty(key); };
+  }
+  BeginPhase(session, index, "Reading keys");
+  ARROW_RETURN_NOT_OK(keys.Scan(request));
+  ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, keys.Entries());
+  return FindCandidates(session.workspace, index.Sets(), *entries, session.plan.key_schema,
+                        was_listed);
 }
 
 /// Empty if reading every row would be cheaper, or if some key did not lead back to its row.
@@ -133,14 +155,13 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
     key.push_back(plan.columns[position].source.value_or(db::ScanColumn()));
     raw_fields.push_back(plan.columns[position].field->WithType(key.back().type));
   }
-  RowCollector keys(session, Shaper::Input::kSourceKeys, RowCollector::Keep::kEntriesOnly);
-  BeginPhase(session, index, "Reading keys");
-  ARROW_RETURN_NOT_OK(keys.Scan());
-  ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, keys.Entries());
-  ARROW_ASSIGN_OR_RAISE(const Candidates candidates,
-                        FindCandidates(session.workspace, index.Sets(), *entries, plan.key_schema));
+  RangeScreen screen(session, index.facts);
+  ARROW_RETURN_NOT_OK(screen.Begin());
+  const auto began = std::chrono::steady_clock::now();
+  ARROW_ASSIGN_OR_RAISE(const Candidates candidates, ListCandidates(session, index, screen));
+  const double list_seconds = SecondsSince(began);
   const int64_t count = candidates.to_fetch->size();
-  if (count > std::max(kAlwaysFetched, entries->size() / kMaxFetchedShare) ||
+  if (count > std::max(kAlwaysFetched, index.facts.live_rows / kMaxFetchedShare) ||
       (count > 0 && !session.source->CanFetchBy(key))) {
     return std::nullopt;
   }
@@ -154,13 +175,19 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
                                             session.source->Fetch(rows.Request(), key, wanted));
                                         return rows.Read(std::move(streams));
                                       }));
-  auto changes = rows.Compare("version", {&candidates.to_fetch, 1}, {.unread = Unread::kExpected});
+  auto changes = rows.Compare(screen.narrows() ? "digest" : "version", {&candidates.to_fetch, 1},
+                              {.unread = Unread::kExpected});
   // Keys that the database finds equal and we do not can bring one row twice.
   if (IsKind(changes.status(), ErrorKind::kData)) return std::nullopt;
   ARROW_RETURN_NOT_OK(changes.status());
   if (changes->differences.tally.missed > 0) return std::nullopt;
   changes->differences.gone = candidates.gone;
-  changes->differences.tally.deleted = candidates.gone->size();
+  Tally& tally = changes->differences.tally;
+  tally.deleted = candidates.gone->size();
+  if (screen.narrows() && screen.rows() != index.facts.live_rows + tally.inserted - tally.deleted) {
+    return std::nullopt;
+  }
+  ARROW_ASSIGN_OR_RAISE(changes->range_digests, screen.End(list_seconds));
   return std::move(*changes);
 }
 
@@ -169,23 +196,25 @@ Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
     ARROW_ASSIGN_OR_RAISE(std::optional<Changes> changes, CompareVersions(session, index));
     if (changes) return std::move(*changes);
   }
-  return CompareAllRows(session, index, Unread::kDeleted);
+  return CompareAllRows(session, index, {.unread = Unread::kDeleted});
 }
 
 // Rows are confirmed by content here too, so reading more of them than needed repeats nothing.
 Result<Changes> DetectByCursor(const Session& session, const KeyIndex& index,
                                const TrackedColumn& cursor) {
   if (!TrustsVersions(session, index)) {
-    return CompareAllRows(session, index, Unread::kKeptWithoutVersion);
+    return CompareAllRows(session, index, {.unread = Unread::kKeptWithoutVersion});
   }
   // Without a key, a row version cannot tell a new row from its older twin.
   const bool usable = index.facts.watermark_column == cursor.name &&
                       session.options.detect != Detect::kCompare &&
                       (!session.plan.key.empty() || cursor.column.column != db::kRowVersion);
-  if (!usable) return CompareAllRows(session, index, Unread::kKept);
+  if (!usable) return CompareAllRows(session, index, {.unread = Unread::kKept});
   RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
   session.workspace.context.progress().Begin("Reading new rows", 0);
-  ARROW_RETURN_NOT_OK(rows.Scan(db::Cursor{cursor.column.column, index.facts.watermark}));
+  db::ScanRequest request = rows.Request();
+  request.cursor = {cursor.column.column, index.facts.watermark};
+  ARROW_RETURN_NOT_OK(rows.Scan(request));
   return rows.Compare("cursor", index.Sets(), {.unread = Unread::kKept});
 }
 
@@ -206,7 +235,8 @@ Result<bool> NewInOldColumns(const Session& session, const KeyIndex& index, int6
 // Without a key, a row that is stored differently from now on would be taken for a new one.
 Result<Changes> DetectAfterReshaping(const Session& session, const KeyIndex& index) {
   if (!session.plan.respelled) {
-    ARROW_ASSIGN_OR_RAISE(Changes changes, CompareAllRows(session, index, Unread::kKept));
+    ARROW_ASSIGN_OR_RAISE(Changes changes,
+                          CompareAllRows(session, index, {.unread = Unread::kKept}));
     ARROW_ASSIGN_OR_RAISE(const bool safe,
                           NewInOldColumns(session, index, changes.differences.tally.inserted));
     if (safe) return changes;
@@ -245,11 +275,17 @@ Result<Changes> DetectChanges(const Session& session, const KeyIndex& index) {
   return DetectExactly(session, index);
 }
 
+Result<Changes> CompleteCopy(const Session& session, const KeyIndex& copied) {
+  ARROW_ASSIGN_OR_RAISE(Changes changes, CompareAllRows(session, copied, {.replace_index = true}));
+  changes.method = "resumed";
+  return changes;
+}
+
 Result<Changes> CopyAllRows(const Session& session, const KeyIndex& index,
                             const std::function<Status(int, const BatchPtr&)>& write) {
   RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly);
   BeginPhase(session, index, "Copying");
-  ARROW_RETURN_NOT_OK(rows.Scan({}, write));
+  ARROW_RETURN_NOT_OK(rows.Scan(rows.Request(), write));
   return rows.Compare("full", index.Sets(), {.replace_index = true});
 }
 

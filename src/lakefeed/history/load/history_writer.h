@@ -12,7 +12,8 @@ namespace lakefeed::history {
 /// Writes the data files of one load into its transaction; none in a dry run.
 class HistoryWriter {
  public:
-  HistoryWriter(const Session& session, delta::Transaction& transaction, int64_t timestamp_micros);
+  HistoryWriter(const Session& session, delta::Transaction& transaction, int64_t timestamp_micros,
+                std::function<void(const delta::DataFile&)> on_full_file = nullptr);
 
   const delta::FileOptions& file_options() const { return file_options_; }
 

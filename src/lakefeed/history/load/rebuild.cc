@@ -3,10 +3,8 @@
 #include <utility>
 
 #include "lakefeed/history/index/reconcile.h"
-#include "lakefeed/history/views/current.h"
 
 namespace lakefeed::history {
-namespace {
 
 Result<EntrySetPtr> HashCurrentRows(const Session& session, const SchemaPtr& stored_fields,
                                     const CurrentRows& current) {
@@ -31,8 +29,6 @@ Result<EntrySetPtr> HashCurrentRows(const Session& session, const SchemaPtr& sto
       Reconcile(workspace, {}, *entries, {.key_fields = session.plan.key_schema}));
   return counted.updates;
 }
-
-}  // namespace
 
 Result<KeyIndex> ObtainKeyIndex(const Session& session, bool use_saved) {
   const Plan& plan = session.plan;

@@ -2,8 +2,13 @@
 
 #include "lakefeed/history/index/key_index.h"
 #include "lakefeed/history/load/session.h"
+#include "lakefeed/history/views/current.h"
 
 namespace lakefeed::history {
+
+/// An entry for each of the rows, whose columns are `stored_fields`, in the plan's types.
+Result<EntrySetPtr> HashCurrentRows(const Session& session, const SchemaPtr& stored_fields,
+                                    const CurrentRows& current);
 
 /// The key index of the session's table, in the plan's types. The saved one is used if it can be
 /// and `use_saved` allows it; otherwise the table's current rows are hashed. Where the load starts

@@ -32,6 +32,9 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
   } else {
     ARROW_RETURN_NOT_OK(delta::CheckFolderIsFree(session.table));
   }
+  if (options.max_rows_per_second) {
+    session.throttle = std::make_shared<Throttle>(*options.max_rows_per_second);
+  }
   context.progress().Begin("Connecting", 0);
   ARROW_ASSIGN_OR_RAISE(session.source,
                         db::OpenSource(options.source, options.selector, context.cancellation()));
@@ -46,11 +49,15 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
 std::string Session::PositionId() const { return "lakefeed:" + source->moment().lineage; }
 
 db::ScanRequest Session::Request(const Shaper& shaper) const {
+  // Small batches keep a limited rate even.
+  constexpr int64_t kBatchesPerSecond = 10;
+  const int64_t batch_rows = options.max_rows_per_second.value_or(INT64_MAX) / kBatchesPerSecond;
   return {.columns = shaper.scan_columns(),
           .filter = plan.settings.shape.filter,
           .max_streams = workspace.budget.workers(),
           .split_small_tables = options.workers.has_value(),
-          .batch_bytes = workspace.budget.batch_bytes()};
+          .batch_bytes = workspace.budget.batch_bytes(),
+          .batch_rows = std::clamp<int64_t>(batch_rows, 1, kMaxBatchRows)};
 }
 
 Status Session::Pump(db::RowStreams streams, Shaper& shaper,
@@ -59,11 +66,13 @@ Status Session::Pump(db::RowStreams streams, Shaper& shaper,
   const auto produce = [&](size_t stream, const Cancellation& stop) -> Status {
     while (true) {
       ARROW_RETURN_NOT_OK(stop.Check());
+      const auto began = Throttle::Clock::now();
       ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams[stream]->Next(stop));
       if (!batch.rows) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(ShapedRows rows, shaper.Shape(batch));
       // Only a consumer that has failed closes early, and its error is the one to report.
       if (!handoffs[stream].Put(std::move(rows))) return Status::OK();
+      if (throttle) ARROW_RETURN_NOT_OK(throttle->Wait(batch.rows->num_rows(), began, stop));
     }
   };
   const auto consume = [&](size_t stream) -> Status {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "lakefeed/core/throttle.h"
 #include "lakefeed/history/index/workspace.h"
 #include "lakefeed/history/load/shaper.h"
 #include "lakefeed/history/options.h"
@@ -22,6 +23,7 @@ struct Session {
   Plan plan;
   /// The source's log is shorter than at the last load, as after a restore.
   bool source_went_back = false;
+  std::shared_ptr<Throttle> throttle;  ///< On the rows read from the source, if they have a limit.
 
   /// `table` must have been read before this call, so that the snapshot is the newer of the two.
   static Result<Session> Open(const LoadOptions& options, delta::Table table, Context& context);

@@ -112,14 +112,14 @@ Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, 
   });
 }
 
-Result<CurrentRows> AllRowsOf(const delta::Table& mirror) {
-  ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(mirror, mirror.snapshot().files));
+}  // namespace
+
+Result<CurrentRows> AllRowsOf(const delta::Table& table) {
+  ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(table, table.snapshot().files));
   RowSet live(space.rows());
   for (int64_t row = 0; row < space.rows(); ++row) live.Insert(row);
   return CurrentRows{std::move(space), std::move(live)};
 }
-
-}  // namespace
 
 Result<BatchPtr> CurrentRows::KeepLive(const BatchPtr& batch, int64_t first_row) const {
   return KeepRows(batch, [&](int64_t row) { return live.Contains(first_row + row); });

@@ -17,6 +17,8 @@ struct CurrentRows {
   Result<BatchPtr> KeepLive(const BatchPtr& batch, int64_t first_row) const;
 };
 
+Result<CurrentRows> AllRowsOf(const delta::Table& table);
+
 /// Drops what is older than the newest full load, takes the newest row of each key, and drops
 /// delete markers; all among the rows up to `as_of_micros`.
 Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTable& history,
