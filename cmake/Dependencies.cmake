@@ -42,6 +42,11 @@ if(NOT XXHASH_INCLUDE_DIR)
   lakefeed_missing(libxxhash-dev)
 endif()
 
+find_library(ZSTD_LIBRARY zstd)
+if(NOT ZSTD_LIBRARY)
+  lakefeed_missing(libzstd-dev)
+endif()
+
 # The wheel's libparquet exports private copies of OpenSSL and simdjson. The system's libraries must
 # be found first, or libpq's encryption would run half in one copy and half in the other.
 target_link_options(lakefeed_arrow INTERFACE

@@ -1,4 +1,4 @@
-"""Resuming an interrupted first load, and sparing the server."""
+"""Resuming an interrupted first load, comparing in little memory, and sparing the server."""
 
 import signal
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 from deltalake import DeltaTable
 
 from support import judge
-from support.feed import finish, result_of, wait_until_stopped
+from support.feed import counts, finish, result_of, wait_until_stopped
 from support.postgres import wait_until
 from support.tables import many_rows, three_rows
 
@@ -129,6 +129,20 @@ def test_ctrl_c_keeps_the_files_of_a_load_that_is_held_to_a_rate(feed):
     copied = judge.query(feed.target, "SELECT count(*) AS n FROM t WHERE __is_full_load")
     assert 0 < copied[0]["n"] < 1000
     assert_tidy_and_exact(feed)
+
+
+def test_a_comparison_whose_index_outgrows_memory(pg_feed):
+    many_rows(pg_feed.db, 400_000)
+    pg_feed.load()
+    for changed in 10, 30_000:
+        pg_feed.db.run(
+            f"UPDATE t SET n = -{changed} WHERE id <= {changed}",
+            f"DELETE FROM t WHERE id = {changed} + 100000",
+            f"INSERT INTO t VALUES (-{changed}, 'new', 0)",
+        )
+        result = pg_feed.load("--detect", "compare", "--memory", "16MB")
+        assert counts(result) == (1, changed, 1)
+        assert pg_feed.verify()["ok"]
 
 
 @pytest.mark.parametrize("flag", ["--max-rows-per-second", "--target-file-size"])

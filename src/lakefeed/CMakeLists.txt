@@ -2,7 +2,7 @@
 lakefeed_layer(core)
 lakefeed_layer(expr lakefeed::core)
 lakefeed_layer(storage lakefeed::core)
-lakefeed_layer(delta lakefeed::storage lakefeed::expr simdjson::simdjson)
+lakefeed_layer(delta lakefeed::storage lakefeed::expr simdjson::simdjson ${ZSTD_LIBRARY})
 lakefeed_layer(db lakefeed::core PostgreSQL::PostgreSQL SQLite::SQLite3)
 lakefeed_layer(files lakefeed::core)
 lakefeed_layer(history lakefeed::delta lakefeed::db)

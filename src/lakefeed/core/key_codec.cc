@@ -139,6 +139,23 @@ EncodedKeys::EncodedKeys(const arrow::ArrayVector& columns, int64_t rows) {
   bytes_.resize(capacity);
   ends_.resize(rows);
   char* out = bytes_.data();
+  const auto encode_integers = [&](const auto* values) {
+    for (int64_t row = 0; row < rows; ++row) {
+      *out++ = 1;
+      out = PutVarint(out, ZigZag(values[row]));
+      ends_[row] = out - bytes_.data();
+    }
+  };
+  // The commonest keys get a loop of their own.
+  const bool plain = columns.size() == 1 && columns[0]->null_count() == 0;
+  if (plain && columns[0]->type_id() == Type::INT64) {
+    encode_integers(columns[0]->data()->GetValues<int64_t>(1));
+    return;
+  }
+  if (plain && columns[0]->type_id() == Type::INT32) {
+    encode_integers(columns[0]->data()->GetValues<int32_t>(1));
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row) {
     for (const ArrayPtr& column : columns) out = Encode(*column, row, out);
     ends_[row] = out - bytes_.data();

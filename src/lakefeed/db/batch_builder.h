@@ -20,6 +20,11 @@ class BatchBuilder {
   /// Gives the current row a NULL in place of a value that does not fit.
   Status AppendMisfit(size_t index, std::string what);
 
+  /// For a reader that fills one column of many rows at a time, and has appended the NULL itself.
+  void NoteMisfit(Misfit misfit) { misfits_.push_back(std::move(misfit)); }
+
+  int64_t rows() const { return rows_; }
+
   void EndRow(int64_t bytes) {
     ++rows_;
     bytes_ += bytes;

@@ -50,7 +50,8 @@ struct Moment {
   std::optional<int64_t> replica_position;
 };
 
-/// Stands for the row version among column numbers. It reads as int64, and NULL where uncertain.
+/// Stands for the row version among column numbers. It reads as int64, and as NULL or zero where
+/// uncertain.
 constexpr int kRowVersion = -1;
 
 struct ScanColumn {

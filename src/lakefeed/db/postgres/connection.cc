@@ -198,23 +198,29 @@ Status Connection::StartRows(const std::string& sql, const Names& parameters) {
 Status Connection::StartCopy(const std::string& sql, const Cancellation& stop) {
   ARROW_RETURN_NOT_OK(Send(sql, {}, /*binary=*/false));
   ARROW_ASSIGN_OR_RAISE(const Rows reply, NextResult(stop));
-  return PQresultStatus(reply.get()) == PGRES_COPY_OUT ? Status::OK() : Lost();
+  copying_ = PQresultStatus(reply.get()) == PGRES_COPY_OUT;
+  return copying_ ? Status::OK() : Lost();
 }
 
-Result<std::string_view> Connection::NextCopyMessage(const Cancellation& stop) {
-  copy_message_.reset();
-  while (true) {
-    char* message = nullptr;
-    const int size = PQgetCopyData(connection_, &message, /*async=*/1);
-    copy_message_.reset(message);
-    if (size > 0) return std::string_view(message, size);
-    if (size < -1) return Lost();
-    if (size == -1) {
+// Unlike PQgetCopyData, PQgetlineAsync allocates nothing for a row.
+Result<size_t> Connection::ReadCopy(std::span<char> buffer, const Cancellation& stop) {
+  size_t filled = 0;
+  while (filled < buffer.size() && copying_) {
+    const auto room = static_cast<int>(std::min<size_t>(buffer.size() - filled, INT32_MAX));
+    const int size = PQgetlineAsync(connection_, &buffer[filled], room);
+    if (size > 0) {
+      filled += size;
+    } else if (size < 0) {
+      copying_ = false;
+      if (PQstatus(connection_) != CONNECTION_OK) return Lost();
       ARROW_RETURN_NOT_OK(LastResult(stop));
-      return std::string_view();
+    } else if (filled > 0) {
+      break;
+    } else {
+      ARROW_RETURN_NOT_OK(Receive(stop));
     }
-    ARROW_RETURN_NOT_OK(Receive(stop));
   }
+  return filled;
 }
 
 }  // namespace lakefeed::db::postgres

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -59,8 +60,9 @@ class Connection {
   Result<Rows> NextResult(const Cancellation& stop);
 
   Status StartCopy(const std::string& sql, const Cancellation& stop);
-  /// Valid until the next call. Empty once the server has confirmed the end of the copy.
-  Result<std::string_view> NextCopyMessage(const Cancellation& stop);
+  /// Takes what has arrived of the copy's bytes, waiting if none have. Zero once the server has
+  /// confirmed its end.
+  Result<size_t> ReadCopy(std::span<char> buffer, const Cancellation& stop);
 
  private:
   Status Send(const std::string& sql, const Names& parameters, bool binary);
@@ -69,7 +71,7 @@ class Connection {
   Status Lost() const;
 
   PGconn* connection_;
-  std::unique_ptr<char, decltype(&PQfreemem)> copy_message_{nullptr, PQfreemem};
+  bool copying_ = false;
 };
 
 }  // namespace lakefeed::db::postgres

@@ -1,140 +1,17 @@
 #include "lakefeed/db/postgres/decoder.h"
 
 #include <array>
-#include <limits>
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
-#include "lakefeed/db/postgres/wire.h"
+#include "lakefeed/db/postgres/parsers.h"
 
 namespace lakefeed::db::postgres {
 namespace {
 
-// Each parser stores a value and returns null, or returns what is wrong with the cell.
-using Problem = const char*;
-
-constexpr Problem kMalformed = "a value in an unexpected binary format";
-constexpr Problem kOutOfRange = "a date outside the years 1 to 9999";
-constexpr Problem kTooManyDigits = "a number with more digits than the type has";
-constexpr int64_t kEpochGapDays = 10'957;  // PostgreSQL counts from 2000-01-01.
-
 Status Misfit(Problem problem) {
   return problem == nullptr ? Status::OK() : MakeError(ErrorKind::kData, problem);
 }
-
-template <typename Stored, typename Sent = Stored>
-struct NumberParser {
-  using Value = Stored;
-  Problem operator()(std::string_view cell, Value& value) const {
-    if (cell.size() != sizeof(Sent)) return kMalformed;
-    value = static_cast<Stored>(LoadBigEndian<Sent>(cell.begin()));
-    return nullptr;
-  }
-};
-
-template <typename Count, int64_t kMin, int64_t kMax, int64_t kEpochGap>
-struct TimeParser {
-  using Value = Count;
-  Problem operator()(std::string_view cell, Value& value) const {
-    if (cell.size() != sizeof(Count)) return kMalformed;
-    const auto count = LoadBigEndian<Count>(cell.begin());
-    if (count == std::numeric_limits<Count>::max()) return "infinity";
-    if (count == std::numeric_limits<Count>::min()) return "-infinity";
-    if (count < kMin - kEpochGap || count > kMax - kEpochGap) return kOutOfRange;
-    value = static_cast<Count>(count + kEpochGap);
-    return nullptr;
-  }
-};
-
-struct BytesParser {
-  using Value = std::string_view;
-  Problem operator()(std::string_view cell, Value& value) const {
-    value = cell;
-    return nullptr;
-  }
-};
-
-template <size_t kHeaderBytes>
-struct TextParser {
-  using Value = std::string_view;
-  Problem operator()(std::string_view cell, Value& value) const {
-    if (cell.size() < kHeaderBytes) return kMalformed;
-    value = cell.substr(kHeaderBytes);
-    return IsUtf8(value) ? nullptr : "text that is not valid UTF-8";
-  }
-};
-
-struct UuidParser {
-  struct Value {
-    std::array<char, 36> text;
-    explicit operator std::string_view() const { return {text.data(), text.size()}; }
-  };
-  Problem operator()(std::string_view cell, Value& value) const {
-    static constexpr std::string_view kDigits = "0123456789abcdef";
-    static constexpr std::array<uint8_t, 16> kPlaces = {0,  2,  4,  6,  9,  11, 14, 16,
-                                                        19, 21, 24, 26, 28, 30, 32, 34};
-    if (cell.size() != kPlaces.size()) return kMalformed;
-    value.text.fill('-');
-    for (size_t i = 0; i < kPlaces.size(); ++i) {
-      const auto byte = static_cast<uint8_t>(cell[i]);
-      value.text[kPlaces[i]] = kDigits[byte >> 4U];
-      value.text[kPlaces[i] + 1] = kDigits[byte & 15U];
-    }
-    return nullptr;
-  }
-};
-
-__extension__ using Int128 = __int128;
-
-constexpr auto kPowersOfTen = [] {
-  std::array<Int128, kMaxDecimalDigits + 1> powers{1};
-  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
-  return powers;
-}();
-
-/// A numeric is a sign and groups of four decimal digits, the first of them times 10000^weight.
-struct NumericParser {
-  using Value = arrow::Decimal128;
-  int precision;
-  int scale;
-
-  Problem operator()(std::string_view cell, Value& value) const {
-    constexpr uint16_t kNegative = 0x4000;
-    constexpr uint16_t kNaN = 0xC000;
-    WireReader in(cell);
-    const int groups = in.Number<uint16_t>();
-    const int weight = in.Number<int16_t>();
-    const auto sign = in.Number<uint16_t>();
-    in.Number<uint16_t>();  // The scale to print it with.
-    if (sign >= kNaN) return sign == kNaN ? "NaN" : "an infinite number";
-    Int128 unscaled = 0;
-    int digits_due = (4 * (weight + 1)) + scale;
-    for (int i = 0; i < groups; ++i) {
-      int group = in.Number<uint16_t>();
-      const int kept = std::clamp(digits_due, 0, 4);
-      if (kept < 4) {
-        const auto dropped = static_cast<int>(kPowersOfTen[4 - kept]);
-        if (group % dropped != 0) return kTooManyDigits;
-        group /= dropped;
-      }
-      if (!ShiftLeft(unscaled, kept)) return kTooManyDigits;
-      unscaled += group;
-      digits_due -= 4;
-    }
-    if (!in.ok()) return kMalformed;
-    if (!ShiftLeft(unscaled, std::max(digits_due, 0))) return kTooManyDigits;
-    if (sign == kNegative) unscaled = -unscaled;
-    value = {static_cast<int64_t>(unscaled >> 64), static_cast<uint64_t>(unscaled)};
-    return nullptr;
-  }
-
-  bool ShiftLeft(Int128& number, int digits) const {
-    if (number == 0) return true;
-    if (digits > precision || number >= kPowersOfTen[precision - digits]) return false;
-    number *= kPowersOfTen[digits];
-    return true;
-  }
-};
 
 template <typename Builder, typename Parser, typename Appended = Parser::Value>
 class ScalarDecoder final : public Decoder {
@@ -148,12 +25,51 @@ class ScalarDecoder final : public Decoder {
     return builder_.Append(static_cast<Appended>(value));
   }
 
+  Status AppendAll(Cells cells, const OnMisfit& on_misfit) override {
+    bool all_valid = true;
+    for (size_t row = 0; row < cells.count; ++row) {
+      const std::string_view cell = cells[row];
+      const Problem problem = cell.data() != nullptr ? parser_(cell, values_[row]) : nullptr;
+      if (problem != nullptr) [[unlikely]]
+        on_misfit(row, problem);
+      const bool valid = cell.data() != nullptr && problem == nullptr;
+      if (!valid) values_[row] = {};
+      valid_[row] = valid ? 1 : 0;
+      all_valid &= valid;
+    }
+    return AppendParsed(static_cast<int64_t>(cells.count), all_valid ? nullptr : valid_.data());
+  }
+
   Status Check(std::string_view cell) const override {
     typename Parser::Value value{};
     return Misfit(parser_(cell, value));
   }
 
  private:
+  Status AppendParsed(int64_t count, const uint8_t* valid) {
+    if constexpr (std::is_same_v<Builder, arrow::BinaryBuilder>) {
+      int64_t bytes = 0;
+      for (int64_t row = 0; row < count; ++row) bytes += std::ssize(Appended(values_[row]));
+      ARROW_RETURN_NOT_OK(builder_.Reserve(count));
+      ARROW_RETURN_NOT_OK(builder_.ReserveData(bytes));
+      for (int64_t row = 0; row < count; ++row) {
+        if (valid_[row] != 0) {
+          builder_.UnsafeAppend(Appended(values_[row]));
+        } else {
+          builder_.UnsafeAppendNull();
+        }
+      }
+      return Status::OK();
+    } else if constexpr (std::is_same_v<Builder, arrow::BooleanBuilder> ||
+                         std::is_same_v<Builder, arrow::Decimal128Builder>) {
+      return builder_.AppendValues(reinterpret_cast<const uint8_t*>(values_.data()), count, valid);
+    } else {
+      return builder_.AppendValues(values_.data(), count, valid);
+    }
+  }
+
+  std::array<typename Parser::Value, kMaxBlockRows> values_{};
+  std::array<uint8_t, kMaxBlockRows> valid_{};
   Builder& builder_;
   Parser parser_;
 };
@@ -170,6 +86,18 @@ class ArrayDecoder final : public Decoder {
     return ForEachElement(cell, [&](std::optional<std::string_view> element) {
       return element ? element_->Append(*element) : builder_.value_builder()->AppendNull();
     });
+  }
+
+  Status AppendAll(Cells cells, const OnMisfit& on_misfit) override {
+    for (size_t row = 0; row < cells.count; ++row) {
+      const Status status =
+          cells[row].data() != nullptr ? Append(cells[row]) : builder_.AppendNull();
+      if (status.ok()) continue;
+      if (!IsKind(status, ErrorKind::kData)) return status;
+      on_misfit(row, status.message());
+      ARROW_RETURN_NOT_OK(builder_.AppendNull());
+    }
+    return Status::OK();
   }
 
   Status Check(std::string_view cell) const override {
@@ -200,27 +128,18 @@ class ArrayDecoder final : public Decoder {
 // A frozen row keeps its old xmin, so after a wrap an update could give it the same one again.
 // The version is therefore the latest 64-bit id that ends in those 32 bits. It changes as the
 // counter passes, and is unknown while the transaction that now has that id may still be running.
-class RowVersionDecoder final : public Decoder {
- public:
-  RowVersionDecoder(XidRange snapshot, arrow::ArrayBuilder& builder)
-      : snapshot_(snapshot), builder_(static_cast<arrow::Int64Builder&>(builder)) {}
+struct RowVersionParser {
+  using Value = int64_t;
+  XidRange snapshot;
 
-  Status Append(std::string_view cell) override {
-    ARROW_RETURN_NOT_OK(Check(cell));
-    const int64_t last = snapshot_.next - 1;
+  Problem operator()(std::string_view cell, Value& value) const {
+    if (cell.size() != sizeof(uint32_t)) return kMalformed;
+    const int64_t last = snapshot.next - 1;
     const uint32_t age = static_cast<uint32_t>(last) - LoadBigEndian<uint32_t>(cell.begin());
-    const int64_t xid = last - age;
-    const bool ambiguous = std::cmp_greater(xid, UINT32_MAX) && xid >= snapshot_.oldest_running;
-    return ambiguous ? builder_.AppendNull() : builder_.Append(xid);
+    value = last - age;
+    if (std::cmp_greater(value, UINT32_MAX) && value >= snapshot.oldest_running) value = 0;
+    return nullptr;
   }
-
-  Status Check(std::string_view cell) const override {
-    return Misfit(cell.size() == sizeof(uint32_t) ? nullptr : kMalformed);
-  }
-
- private:
-  XidRange snapshot_;
-  arrow::Int64Builder& builder_;
 };
 
 template <typename Builder, typename Parser>
@@ -249,8 +168,13 @@ std::unique_ptr<Decoder> MakeScalarDecoder(Wire wire, arrow::ArrayBuilder& out) 
     case Wire::kNumeric: {
       const TypePtr type = out.type();
       const auto& decimal = As<arrow::Decimal128Type>(*type);
-      return Make<arrow::Decimal128Builder>(out,
-                                            NumericParser{decimal.precision(), decimal.scale()});
+      constexpr int kDigitsInAWord = 18;
+      if (decimal.precision() > kDigitsInAWord) {
+        return Make<arrow::Decimal128Builder>(
+            out, NumericParser<Int128>{decimal.precision(), decimal.scale()});
+      }
+      return Make<arrow::Decimal128Builder>(
+          out, NumericParser<int64_t>{decimal.precision(), decimal.scale()});
     }
     case Wire::kDate:
       return Make<arrow::Date32Builder, TimeParser<int32_t, kMinDays, kMaxDays, kEpochGapDays>>(
@@ -282,7 +206,7 @@ std::unique_ptr<Decoder> MakeDecoder(const Selection& selection, arrow::ArrayBui
 }
 
 std::unique_ptr<Decoder> MakeRowVersionDecoder(XidRange snapshot, arrow::ArrayBuilder& builder) {
-  return std::make_unique<RowVersionDecoder>(snapshot, builder);
+  return Make<arrow::Int64Builder>(builder, RowVersionParser{snapshot});
 }
 
 }  // namespace lakefeed::db::postgres

@@ -1,12 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "lakefeed/db/postgres/types.h"
 
 namespace lakefeed::db::postgres {
+
+constexpr size_t kMaxBlockRows = 256;
+
+/// One column of a block of rows. A NULL is a cell without data.
+struct Cells {
+  const std::string_view* first;
+  size_t stride;
+  size_t count;  ///< At most kMaxBlockRows.
+
+  std::string_view operator[](size_t row) const { return first[row * stride]; }
+};
+
+using OnMisfit = std::function<void(size_t row, std::string what)>;
 
 /// Appends values in the server's binary format to one Arrow builder, which must outlive it.
 class Decoder {
@@ -15,6 +30,9 @@ class Decoder {
 
   /// A value that does not fit appends nothing, and gives ErrorKind::kData with what it is.
   virtual Status Append(std::string_view cell) = 0;
+
+  /// Appends many values, with NULL for each that does not fit.
+  virtual Status AppendAll(Cells cells, const OnMisfit& on_misfit) = 0;
 
   /// What Append would return.
   virtual Status Check(std::string_view cell) const = 0;

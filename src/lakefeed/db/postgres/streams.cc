@@ -3,54 +3,12 @@
 #include <atomic>
 #include <utility>
 
-#include "lakefeed/db/batch_builder.h"
+#include "lakefeed/core/budget.h"
+#include "lakefeed/db/postgres/row_decoder.h"
 #include "lakefeed/db/postgres/wire.h"
 
 namespace lakefeed::db::postgres {
 namespace {
-
-class RowDecoder {
- public:
-  static Result<RowDecoder> Make(const RowLayout& layout) {
-    ARROW_ASSIGN_OR_RAISE(BatchBuilder batch, BatchBuilder::Make(layout.request));
-    RowDecoder decoder(std::move(batch));
-    for (size_t i = 0; i < layout.selections.size(); ++i) {
-      arrow::ArrayBuilder& column = decoder.batch_.column(i);
-      decoder.columns_.push_back(layout.request.columns[i].column == kRowVersion
-                                     ? MakeRowVersionDecoder(layout.xids, column)
-                                     : MakeDecoder(layout.selections[i], column));
-    }
-    return decoder;
-  }
-
-  BatchBuilder& batch() { return batch_; }
-  size_t width() const { return columns_.size(); }
-
-  /// `cell(i)` gives the row's values in order, and nothing for NULL.
-  template <typename Cell>
-  Status AppendRow(const Cell& cell) {
-    // A decoded value can be wider than its cell, and a NULL takes room too.
-    constexpr int64_t kBytesPerValue = 8;
-    int64_t bytes = 0;
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      const std::optional<std::string_view> value = cell(i);
-      bytes += kBytesPerValue + (value ? std::ssize(*value) : 0);
-      const Status status = value ? columns_[i]->Append(*value) : batch_.column(i).AppendNull();
-      if (status.ok()) [[likely]]
-        continue;
-      if (!IsKind(status, ErrorKind::kData)) return status;
-      ARROW_RETURN_NOT_OK(batch_.AppendMisfit(i, status.message()));
-    }
-    batch_.EndRow(bytes);
-    return Status::OK();
-  }
-
- private:
-  explicit RowDecoder(BatchBuilder batch) : batch_(std::move(batch)) {}
-
-  BatchBuilder batch_;
-  std::vector<std::unique_ptr<Decoder>> columns_;
-};
 
 struct SliceQueue {
   Names statements;
@@ -84,47 +42,79 @@ class CopyStream : public RowStream {
         ARROW_RETURN_NOT_OK(connection_->StartCopy(*slice, stop));
         state_ = State::kHeader;
       }
-      ARROW_ASSIGN_OR_RAISE(const std::string_view message, connection_->NextCopyMessage(stop));
-      ARROW_RETURN_NOT_OK(Consume(message));
+      ARROW_RETURN_NOT_OK(Decode());
+      if (!decoder_.batch().full()) ARROW_RETURN_NOT_OK(Refill(stop));
     }
     return decoder_.batch().Finish();
   }
 
  private:
   enum class State : uint8_t { kIdle, kHeader, kRows, kTrailer };
+  static constexpr size_t kBufferBytes = 64 * kKiB;
 
   static Status Malformed() {
     return Fail(ErrorKind::kInterrupted, "PostgreSQL's COPY data is cut short or malformed");
   }
 
-  // The server sends a message for each row. The header comes with the first.
-  Status Consume(std::string_view message) {
-    constexpr std::string_view kSignature("PGCOPY\n\xFF\r\n\0", 11);
-    if (message.empty() != (state_ == State::kTrailer)) return Malformed();
-    if (message.empty()) {
-      state_ = State::kIdle;
-      return Status::OK();
-    }
-    WireReader in(message);
-    if (state_ == State::kHeader) {
-      if (in.Bytes(kSignature.size()) != kSignature) return Malformed();
-      in.Number<uint32_t>();  // Flags.
-      in.Cell();              // Extensions.
-      state_ = State::kRows;
-    }
-    while (!in.done() && in.ok() && state_ == State::kRows) {
-      const auto width = in.Number<int16_t>();
-      if (width == -1) {
-        state_ = State::kTrailer;
-      } else if (std::cmp_equal(width, decoder_.width())) {
-        ARROW_RETURN_NOT_OK(decoder_.AppendRow([&](size_t) { return in.Cell(); }));
-      } else {
-        return Malformed();
-      }
-    }
-    return in.ok() && in.done() ? Status::OK() : Malformed();
+  /// Reads on behind the part of a row that is left.
+  Status Refill(const Cancellation& stop) {
+    const size_t left = unread_.size();
+    if (left > 0 && unread_.data() != buffer_.data())
+      std::memmove(buffer_.data(), unread_.data(), left);
+    if (left == buffer_.size()) buffer_.resize(left + (left / 2));
+    ARROW_ASSIGN_OR_RAISE(const size_t size,
+                          connection_->ReadCopy(std::span(buffer_).subspan(left), stop));
+    unread_ = {buffer_.data(), left + size};
+    if (state_ != State::kTrailer) return size > 0 ? Status::OK() : Malformed();
+    state_ = State::kIdle;
+    return unread_.empty() ? Status::OK() : Malformed();
   }
 
+  /// Takes whole rows until the batch is full.
+  Status Decode() {
+    constexpr std::string_view kSignature("PGCOPY\n\xFF\r\n\0", 11);
+    if (state_ == State::kHeader) {
+      WireReader in(unread_);
+      const std::string_view signature = in.Bytes(kSignature.size());
+      in.Number<uint32_t>();  // Flags.
+      in.Cell();              // Extensions.
+      if (!in.ok()) return Status::OK();
+      if (signature != kSignature) return Malformed();
+      unread_ = in.rest();
+      state_ = State::kRows;
+    }
+    while (state_ == State::kRows && unread_.size() >= sizeof(int16_t) &&
+           !decoder_.batch().full()) {
+      const auto width = LoadBigEndian<int16_t>(unread_.begin());
+      if (width == -1) {
+        unread_.remove_prefix(sizeof(width));
+        state_ = State::kTrailer;
+        break;
+      }
+      if (std::cmp_not_equal(width, decoder_.width())) return Malformed();
+      const size_t size = SplitRow(unread_, {decoder_.NextRow(), decoder_.width()});
+      if (size == 0) break;
+      unread_.remove_prefix(size);
+      ARROW_RETURN_NOT_OK(decoder_.EndRow(size));
+    }
+    return decoder_.Flush();
+  }
+
+  /// The size of the first row in `bytes`, or zero if only part of it is there.
+  static size_t SplitRow(std::string_view bytes, std::span<std::string_view> cells) {
+    size_t at = sizeof(int16_t);
+    for (std::string_view& cell : cells) {
+      if (at + sizeof(int32_t) > bytes.size()) return 0;
+      const auto size = LoadBigEndian<int32_t>(&bytes[at]);
+      at += sizeof(int32_t);
+      cell = size < 0 ? std::string_view() : std::string_view(bytes.begin() + at, size);
+      at += cell.size();
+    }
+    return at <= bytes.size() ? at : 0;
+  }
+
+  std::vector<char> buffer_ = std::vector<char>(kBufferBytes);
+  std::string_view unread_;
   Connection* connection_;
   std::unique_ptr<Connection> own_connection_;
   std::shared_ptr<SliceQueue> slices_;
@@ -142,10 +132,14 @@ class SingleRowStream : public RowStream {
       ARROW_ASSIGN_OR_RAISE(const Rows rows, connection_.NextResult(stop));
       if (!rows) break;
       if (rows.size() == 0) continue;
-      ARROW_RETURN_NOT_OK(decoder_.AppendRow([&](size_t index) {
-        const int column = static_cast<int>(index);
-        return rows.IsNull(0, column) ? std::nullopt : std::optional(rows.View(0, column));
-      }));
+      std::string_view* cells = decoder_.NextRow();
+      size_t bytes = 0;
+      for (int i = 0; std::cmp_less(i, decoder_.width()); ++i) {
+        cells[i] = rows.IsNull(0, i) ? std::string_view() : rows.View(0, i);
+        bytes += sizeof(int32_t) + cells[i].size();
+      }
+      ARROW_RETURN_NOT_OK(decoder_.EndRow(bytes));
+      ARROW_RETURN_NOT_OK(decoder_.Flush());
     }
     return decoder_.batch().Finish();
   }

@@ -23,6 +23,7 @@ class WireReader {
 
   bool ok() const { return ok_; }
   bool done() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
 
   std::string_view Bytes(size_t size) {
     if (size > rest_.size()) {

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include <parquet/arrow/writer.h>
-
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/partition_values.h"
 #include "lakefeed/delta/log/tags.h"
-#include "lakefeed/delta/write/parquet_settings.h"
+#include "lakefeed/delta/write/parquet/file_writer.h"
+#include "lakefeed/delta/write/parquet/settings.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -45,10 +44,16 @@ class FirstErrorOutput : public arrow::io::OutputStream {
 struct DataWriter::OpenFile {
   std::string path;
   std::shared_ptr<FirstErrorOutput> output;
-  std::unique_ptr<parquet::arrow::FileWriter> parquet;
+  std::unique_ptr<ParquetWriter> parquet;
   StatsCollector stats;
   int64_t flushed_input_bytes = 0;
   int64_t buffered_input_bytes = 0;
+
+  Status EndRowGroup(bool more_soon) {
+    ARROW_RETURN_NOT_OK(parquet->EndRowGroup(more_soon));
+    flushed_input_bytes += std::exchange(buffered_input_bytes, 0);
+    return output->status();
+  }
 
   double Compression() const {
     return flushed_input_bytes == 0
@@ -122,13 +127,9 @@ Status DataWriter::Open(const arrow::RecordBatch& first_batch) {
   ARROW_ASSIGN_OR_RAISE(auto created, transaction_.CreateFile(folder, codec));
   auto& [path, stream] = created;
   auto output = std::make_shared<FirstErrorOutput>(std::move(stream));
-  const auto threading = parquet::ArrowWriterProperties::Builder()
-                             .set_use_threads(options_.encode_in_parallel)
-                             ->build();
   const arrow::Schema& schema = *first_batch.schema();
-  ARROW_ASSIGN_OR_RAISE(auto parquet, parquet::arrow::FileWriter::Open(
-                                          schema, arrow::default_memory_pool(), output,
-                                          ParquetSettingsFor(first_batch, codec), threading));
+  ARROW_ASSIGN_OR_RAISE(
+      auto parquet, ParquetWriter::Open(first_batch, codec, options_.encode_in_parallel, output));
   file_ =
       std::make_unique<OpenFile>(OpenFile{std::move(path), std::move(output), std::move(parquet),
                                           StatsCollector(schema, options_.stats)});
@@ -136,18 +137,17 @@ Status DataWriter::Open(const arrow::RecordBatch& first_batch) {
 }
 
 Status DataWriter::EndRowGroup() {
-  if (!file_) return Status::OK();
-  ARROW_RETURN_NOT_OK(file_->parquet->NewBufferedRowGroup());
-  file_->flushed_input_bytes += std::exchange(file_->buffered_input_bytes, 0);
-  return file_->output->status();
+  return file_ ? file_->EndRowGroup(/*more_soon=*/false) : Status::OK();
 }
 
 Status DataWriter::Write(const arrow::RecordBatch& batch) {
   if (batch.num_rows() == 0) return Status::OK();
   if (!file_) ARROW_RETURN_NOT_OK(Open(batch));
-  if (file_->buffered_input_bytes >= options_.row_group_bytes) ARROW_RETURN_NOT_OK(EndRowGroup());
+  if (file_->buffered_input_bytes >= options_.row_group_bytes) {
+    ARROW_RETURN_NOT_OK(file_->EndRowGroup(/*more_soon=*/true));
+  }
   ARROW_RETURN_NOT_OK(file_->stats.Add(batch));
-  ARROW_RETURN_NOT_OK(file_->parquet->WriteRecordBatch(batch));
+  ARROW_RETURN_NOT_OK(file_->parquet->Write(batch));
   file_->buffered_input_bytes += BatchBytes(batch);
   return file_->ExpectedBytes() >= options_.target_file_bytes ? End(/*full=*/true) : Status::OK();
 }
@@ -156,13 +156,13 @@ Status DataWriter::Finish() { return file_ ? End(/*full=*/false) : Status::OK();
 
 Status DataWriter::End(bool full) {
   const std::unique_ptr<OpenFile> file = std::move(file_);
-  ARROW_RETURN_NOT_OK(file->parquet->Close());
+  ARROW_ASSIGN_OR_RAISE(const auto footer, file->parquet->Close());
   ARROW_RETURN_NOT_OK(file->output->Close());
   DataFile action{.path = PercentEncode(file->path, "/="),
                   .partition_values = place_.partition_values,
                   .size = file->output->size(),
                   .time_ms = NowMillis(),
-                  .stats = file->stats.Finish(*file->parquet->metadata()),
+                  .stats = file->stats.Finish(*footer),
                   .clustering_provider = options_.clustering_provider};
   const auto is_float = [](const arrow::Field& field) {
     return arrow::is_floating(field.type()->id());

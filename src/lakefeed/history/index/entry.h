@@ -31,13 +31,15 @@ struct Entry {
     return raw_key.empty() ? out : PutBytes(out, raw_key);
   }
 
-  static Entry Decode(const char*& in) {
+  const char* Decode(const char* in) {
     const auto flags = static_cast<uint8_t>(*in++);
-    Entry entry{.key = TakeBytes(in), .version = TakeVarint(in), .absent = (flags & kAbsent) != 0};
-    if ((flags & kHasHash) != 0) entry.hash = TakeWord(in);
-    if ((flags & kHasRow) != 0) entry.row = static_cast<int64_t>(TakeVarint(in));
-    if ((flags & kHasRawKey) != 0) entry.raw_key = TakeBytes(in);
-    return entry;
+    key = TakeBytes(in);
+    version = TakeVarint(in);
+    hash = (flags & kHasHash) != 0 ? TakeWord(in) : 0;
+    row = (flags & kHasRow) != 0 ? static_cast<int64_t>(TakeVarint(in)) : kNoRow;
+    raw_key = (flags & kHasRawKey) != 0 ? TakeBytes(in) : std::string_view();
+    absent = (flags & kAbsent) != 0;
+    return in;
   }
 
  private:

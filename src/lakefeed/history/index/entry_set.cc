@@ -80,6 +80,21 @@ int64_t EntrySet::BucketBytes(size_t bucket) const {
   return bytes;
 }
 
+Status EntrySet::ForEachGroup(size_t bucket,
+                              const std::function<Status(std::span<const Entry>)>& body) const {
+  std::array<Entry, kMaxGroup> room;
+  for (const Chunk& chunk : buckets_[bucket]) {
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, Read(chunk));
+    const char* in = bytes->data_as<char>();
+    for (int64_t left = chunk.entries; left > 0; left -= kMaxGroup) {
+      const std::span group(room.data(), std::min(left, kMaxGroup));
+      for (Entry& entry : group) in = entry.Decode(in);
+      ARROW_RETURN_NOT_OK(body(group));
+    }
+  }
+  return Status::OK();
+}
+
 Status EntrySet::AddChunk(size_t bucket, std::string_view bytes, int64_t entries) {
   ARROW_ASSIGN_OR_RAISE(Spill::Block block, spill_->Put(bytes));
   Chunk chunk{std::move(block), entries, HashBytes(bytes)};

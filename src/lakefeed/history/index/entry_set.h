@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,13 +42,16 @@ class EntrySet {
   /// An entry's bytes are valid only during the call.
   template <typename Body>
   Status ForEach(size_t bucket, const Body& body) const {
-    for (const Chunk& chunk : buckets_[bucket]) {
-      ARROW_ASSIGN_OR_RAISE(const auto bytes, Read(chunk));
-      const char* in = bytes->data_as<char>();
-      for (int64_t i = 0; i < chunk.entries; ++i) ARROW_RETURN_NOT_OK(body(Entry::Decode(in)));
-    }
-    return Status::OK();
+    return ForEachGroup(bucket, [&](std::span<const Entry> entries) {
+      for (const Entry& entry : entries) ARROW_RETURN_NOT_OK(body(entry));
+      return Status::OK();
+    });
   }
+
+  /// The same, a few entries at a time.
+  static constexpr int64_t kMaxGroup = 32;
+  Status ForEachGroup(size_t bucket,
+                      const std::function<Status(std::span<const Entry>)>& body) const;
 
  private:
   friend class EntryAppender;

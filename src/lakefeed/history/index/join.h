@@ -22,10 +22,17 @@ class Partition {
   /// Calls `body(entry, slot)` for this partition's entries of `set`, each with its key's slot.
   template <typename Body>
   Status Probe(const EntrySet& set, const Body& body) const {
-    return set.ForEach(bucket_, [&](const Entry& entry) {
-      const uint64_t key_hash = HashBytes(entry.key);
-      if (parts_ > 1 && (key_hash >> 32U) % parts_ != part_) return Status::OK();
-      return body(entry, table_.FindOrAdd(entry.key, key_hash));
+    std::array<uint64_t, EntrySet::kMaxGroup> hashes{};
+    return set.ForEachGroup(bucket_, [&](std::span<const Entry> entries) {
+      for (size_t i = 0; i < entries.size(); ++i) {
+        hashes[i] = HashBytes(entries[i].key);
+        table_.Expect(hashes[i]);
+      }
+      for (size_t i = 0; i < entries.size(); ++i) {
+        if (parts_ > 1 && (hashes[i] >> 32U) % parts_ != part_) continue;
+        ARROW_RETURN_NOT_OK(body(entries[i], table_.FindOrAdd(entries[i].key, hashes[i])));
+      }
+      return Status::OK();
     });
   }
 

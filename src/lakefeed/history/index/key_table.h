@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,7 +21,7 @@ class KeyTable {
     uint64_t version = kUnknownVersion;
     uint64_t hash = 0;
     int64_t seen = 0;  ///< For the user of the table.
-    size_t key_offset = 0;
+    uint64_t key = 0;  ///< Its bytes if they fit, else where they are.
     uint32_t key_size = 0;
     bool absent = true;
     bool known = false;  ///< It came from the index, and not from a look-up.
@@ -29,33 +30,64 @@ class KeyTable {
   void Clear(size_t expected_keys) {
     slots_.clear();
     keys_.clear();
+    next_ = 0;
     positions_.assign(std::bit_ceil(std::max<size_t>(2 * expected_keys, 16)), 0);
   }
 
   /// Valid until the next call.
   Slot& FindOrAdd(std::string_view key, uint64_t key_hash) {
+    const bool fits = key.size() <= sizeof(uint64_t);
+    const uint64_t word = fits ? AsWord(key) : keys_.size();
+    const auto has_it = [&](const Slot& slot) {
+      return slot.key_hash == key_hash && slot.key_size == key.size() &&
+             (fits ? slot.key == word : KeyOf(slot) == key);
+    };
+    // A table lists its keys in much the same order each time.
+    if (next_ < slots_.size() && has_it(slots_[next_])) return slots_[next_++];
     if (2 * slots_.size() >= positions_.size()) Grow();
     const size_t mask = positions_.size() - 1;
     size_t at = key_hash & mask;
     for (; positions_[at] != 0; at = (at + 1) & mask) {
-      Slot& slot = slots_[positions_[at] - 1];
-      if (slot.key_hash == key_hash && KeyOf(slot) == key) return slot;
+      next_ = positions_[at];
+      if (has_it(slots_[next_ - 1])) return slots_[next_ - 1];
     }
-    slots_.push_back({.key_hash = key_hash,
-                      .key_offset = keys_.size(),
-                      .key_size = static_cast<uint32_t>(key.size())});
-    keys_.append(key);
-    positions_[at] = static_cast<uint32_t>(slots_.size());
-    return slots_.back();
+    Slot& slot = slots_.emplace_back();
+    slot.key_hash = key_hash;
+    slot.key = word;
+    slot.key_size = static_cast<uint32_t>(key.size());
+    if (!fits) keys_.append(key);
+    next_ = positions_[at] = static_cast<uint32_t>(slots_.size());
+    return slot;
+  }
+
+  /// Starts to fetch the memory that FindOrAdd will need.
+  void Expect(uint64_t key_hash) const {
+    __builtin_prefetch(&positions_[key_hash & (positions_.size() - 1)]);
   }
 
   std::span<Slot> slots() { return slots_; }
 
   std::string_view KeyOf(const Slot& slot) const {
-    return {&keys_[slot.key_offset], slot.key_size};
+    const bool fits = slot.key_size <= sizeof(uint64_t);
+    return {fits ? reinterpret_cast<const char*>(&slot.key) : &keys_[slot.key], slot.key_size};
   }
 
  private:
+  static uint64_t AsWord(std::string_view bytes) {
+    static_assert(std::endian::native == std::endian::little);
+    uint64_t word = 0;
+    if (bytes.size() < sizeof(uint32_t)) {
+      for (size_t i = bytes.size(); i > 0; --i)
+        word = (word << 8U) | static_cast<uint8_t>(bytes[i - 1]);
+      return word;
+    }
+    const size_t tail_at = bytes.size() - sizeof(uint32_t);
+    uint32_t tail = 0;
+    std::memcpy(&word, bytes.begin(), sizeof(uint32_t));
+    std::memcpy(&tail, &bytes[tail_at], sizeof(tail));
+    return word | (uint64_t{tail} << (8 * tail_at));
+  }
+
   void Grow() {
     positions_.assign(2 * positions_.size(), 0);
     const size_t mask = positions_.size() - 1;
@@ -69,6 +101,7 @@ class KeyTable {
   std::vector<Slot> slots_;
   std::vector<uint32_t> positions_;  ///< A slot's number plus one; zero where free.
   std::string keys_;
+  size_t next_ = 0;  ///< The slot after the last one found.
 };
 
 }  // namespace lakefeed::history

@@ -31,6 +31,10 @@ Result<KnownRows> KnownRows::Build(const Workspace& workspace, std::span<const E
   return known;
 }
 
+bool KnownRows::CanCover(const Budget& budget, int64_t keys) {
+  return (keys + (keys / 3)) * int64_t{sizeof(uint64_t)} <= budget.shared_table_bytes();
+}
+
 std::vector<bool> KnownRows::Recognise(std::span<const uint64_t> key_hashes,
                                        std::span<const uint64_t> content_hashes) const {
   constexpr size_t kLookAhead = 16;

@@ -16,6 +16,8 @@ class KnownRows {
   KnownRows() = default;
   static Result<KnownRows> Build(const Workspace& workspace, std::span<const EntrySetPtr> index);
 
+  static bool CanCover(const Budget& budget, int64_t keys);
+
   /// Whether each row, given by its key's hash and its content's, is in the index.
   std::vector<bool> Recognise(std::span<const uint64_t> key_hashes,
                               std::span<const uint64_t> content_hashes) const;

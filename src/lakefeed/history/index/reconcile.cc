@@ -26,12 +26,13 @@ Status RepeatedKey(std::string_view key, const SchemaPtr& fields) {
 class Matcher {
  public:
   Matcher(const Partition& partition, const Comparison& comparison, RowSet& changed_rows,
-          EntryAppender& updates, EntryAppender& gone)
+          EntryAppender& updates, EntryAppender& gone, EntryAppender& to_fetch)
       : partition_(partition),
         comparison_(comparison),
         changed_rows_(changed_rows),
         updates_(updates),
-        gone_(gone) {}
+        gone_(gone),
+        to_fetch_(to_fetch) {}
 
   Result<Tally> MatchByKey(const EntrySet& rows) {
     ARROW_RETURN_NOT_OK(partition_.Probe(rows, [&](const Entry& row, Slot& slot) {
@@ -39,6 +40,11 @@ class Matcher {
       if (++slot.seen > 1) return RepeatedKey(row.key, comparison_.key_fields);
       const bool changed = slot.absent || slot.hash != row.hash;
       if (changed) NoteChange(row, slot.absent ? tally_.inserted : tally_.updated);
+      if (changed && comparison_.list_missed && row.row == kNoRow) {
+        ARROW_RETURN_NOT_OK(to_fetch_.AddTo(
+            partition_.bucket(), {.key = row.key, .hash = slot.hash, .absent = slot.absent}));
+      }
+      if (comparison_.skip_updates) return Status::OK();
       if (!changed && slot.version == row.version && !comparison_.replace_index)
         return Status::OK();
       return updates_.AddTo(partition_.bucket(), {row.key, row.version, row.hash});
@@ -98,6 +104,7 @@ class Matcher {
   RowSet& changed_rows_;
   EntryAppender& updates_;
   EntryAppender& gone_;
+  EntryAppender& to_fetch_;
   Tally tally_;
 };
 
@@ -108,11 +115,12 @@ Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntryS
   Differences differences{.changed_rows = RowSet(comparison.row_bound)};
   EntrySetBuilder updates(workspace);
   EntrySetBuilder gone(workspace);
+  EntrySetBuilder to_fetch(workspace);
   std::mutex mutex;
-  ARROW_RETURN_NOT_OK(
-      ForEachPartition(workspace, {known, &rows, {&updates, &gone}}, [&](const Partition& part) {
+  ARROW_RETURN_NOT_OK(ForEachPartition(
+      workspace, {known, &rows, {&updates, &gone, &to_fetch}}, [&](const Partition& part) {
         Matcher matcher(part, comparison, differences.changed_rows, updates[part.worker()],
-                        gone[part.worker()]);
+                        gone[part.worker()], to_fetch[part.worker()]);
         ARROW_ASSIGN_OR_RAISE(const Tally tally, comparison.key_fields->num_fields() > 0
                                                      ? matcher.MatchByKey(rows)
                                                      : matcher.MatchByCount(rows));
@@ -125,6 +133,7 @@ Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntryS
       }));
   ARROW_ASSIGN_OR_RAISE(differences.updates, updates.Finish());
   ARROW_ASSIGN_OR_RAISE(differences.gone, gone.Finish());
+  ARROW_ASSIGN_OR_RAISE(differences.to_fetch, to_fetch.Finish());
   return differences;
 }
 

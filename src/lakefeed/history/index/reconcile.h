@@ -24,6 +24,8 @@ struct Comparison {
   Unread unread = Unread::kDeleted;
   bool replace_index = false;  ///< Give an entry for every row, and not only for changes.
   int64_t row_bound = 0;       ///< Entries' row numbers are below this.
+  bool skip_updates = false;   ///< Leave `updates` empty, as the caller can do without.
+  bool list_missed = false;    ///< Fill `to_fetch`.
 };
 
 struct Tally {
@@ -38,6 +40,7 @@ struct Differences {
   RowSet changed_rows;
   EntrySetPtr updates;  ///< For the index, with `gone`.
   EntrySetPtr gone;
+  EntrySetPtr to_fetch;  ///< As in Candidates, for changed rows that have no row number.
 };
 
 /// Compares rows by their content.

@@ -1,13 +1,12 @@
 #include "lakefeed/history/load/detect.h"
 
 #include <algorithm>
-#include <atomic>
 #include <optional>
 #include <utility>
 
-#include "lakefeed/history/index/known_rows.h"
 #include "lakefeed/history/load/key_batches.h"
 #include "lakefeed/history/load/range_screen.h"
+#include "lakefeed/history/load/row_collector.h"
 
 namespace lakefeed::history {
 namespace {
@@ -15,87 +14,6 @@ namespace {
 // Past this share of the table, reading all of it is cheaper than looking rows up.
 constexpr int64_t kMaxFetchedShare = 20;
 constexpr int64_t kAlwaysFetched = 1000;
-
-/// Takes rows from the source, noting an entry for each and spooling those that may have changed.
-class RowCollector {
- public:
-  enum class Keep : uint8_t { kRows, kEntriesOnly };
-
-  /// `columns_of` may stand in for the session's plan, to read fewer columns.
-  RowCollector(const Session& session, Shaper::Input input, Keep keep, KnownRows known = {},
-               const Plan* columns_of = nullptr)
-      : session_(session),
-        shaper_(columns_of != nullptr ? *columns_of : session.plan, input),
-        entries_(session.workspace),
-        known_(std::move(known)) {
-    if (keep == Keep::kRows) {
-      spool_ = std::make_shared<RowSpool>(session.workspace.spill, session.plan.data_schema);
-    }
-  }
-
-  db::ScanRequest Request() const { return session_.Request(shaper_); }
-
-  Status Scan(const db::ScanRequest& request,
-              const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
-    ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, session_.source->Scan(request));
-    return Read(std::move(streams), also);
-  }
-  Status Scan() { return Scan(Request()); }
-
-  Status Read(db::RowStreams streams,
-              const std::function<Status(int, const BatchPtr&)>& also = nullptr) {
-    return session_.Pump(std::move(streams), shaper_, [&](int worker, const ShapedRows& rows) {
-      rows_read_ += rows.size();
-      if (also) ARROW_RETURN_NOT_OK(also(worker, rows.batch));
-      return Add(entries_[worker], rows);
-    });
-  }
-
-  Result<EntrySetPtr> Entries() { return entries_.Finish(); }
-
-  Result<Changes> Compare(std::string_view method, std::span<const EntrySetPtr> known,
-                          Comparison comparison) {
-    known_ = KnownRows();
-    ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, Entries());
-    comparison.key_fields = session_.plan.key_schema;
-    comparison.row_bound = spool_ ? spool_->rows() : 0;
-    session_.workspace.context.progress().Begin("Comparing", 0);
-    ARROW_ASSIGN_OR_RAISE(Differences differences,
-                          Reconcile(session_.workspace, known, *entries, comparison));
-    return Changes{method,     std::move(differences), spool_,
-                   rows_read_, shaper_.misfits(),      shaper_.rounded()};
-  }
-
- private:
-  Status Add(EntryAppender& entries, const ShapedRows& rows) {
-    std::vector<uint64_t> key_hashes(rows.size());
-    for (int64_t row = 0; row < rows.size(); ++row)
-      key_hashes[row] = HashBytes(rows.EntryAt(row).key);
-    std::vector<bool> skipped(rows.size(), true);
-    int64_t next_row = kNoRow;
-    if (spool_) {
-      skipped = known_.Recognise(key_hashes, rows.hashes);
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr doubtful,
-                            KeepRows(rows.batch, [&](int64_t row) { return !skipped[row]; }));
-      if (doubtful->num_rows() > 0) {
-        ARROW_ASSIGN_OR_RAISE(next_row, spool_->Put(*doubtful));
-      }
-    }
-    for (int64_t row = 0; row < rows.size(); ++row) {
-      Entry entry = rows.EntryAt(row);
-      if (!skipped[row]) entry.row = next_row++;
-      ARROW_RETURN_NOT_OK(entries.AddTo(BucketOf(key_hashes[row]), entry));
-    }
-    return Status::OK();
-  }
-
-  const Session& session_;
-  Shaper shaper_;
-  EntrySetBuilder entries_;
-  KnownRows known_;
-  std::shared_ptr<RowSpool> spool_;
-  std::atomic<int64_t> rows_read_ = 0;
-};
 
 void BeginPhase(const Session& session, const KeyIndex& index, std::string phase) {
   const bool whole_table = session.plan.settings.shape.filter.empty();
@@ -146,8 +64,10 @@ Result<Candidates> ListCandidates(const Session& session, const KeyIndex& index,
                         was_listed);
 }
 
-/// Empty if reading every row would be cheaper, or if some key did not lead back to its row.
-Result<std::optional<Changes>> CompareVersions(const Session& session, const KeyIndex& index) {
+/// Reads the rows of `wanted`, and compares them with what it has for each. Empty if reading every
+/// row would be cheaper, or if some key did not lead back to its row.
+Result<std::optional<Changes>> FetchRows(const Session& session, const KeyIndex& index,
+                                         const EntrySetPtr& wanted, std::string_view method) {
   const Plan& plan = session.plan;
   std::vector<db::ScanColumn> key;
   arrow::FieldVector raw_fields;
@@ -155,32 +75,39 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
     key.push_back(plan.columns[position].source.value_or(db::ScanColumn()));
     raw_fields.push_back(plan.columns[position].field->WithType(key.back().type));
   }
-  RangeScreen screen(session, index.facts);
-  ARROW_RETURN_NOT_OK(screen.Begin());
-  const auto began = std::chrono::steady_clock::now();
-  ARROW_ASSIGN_OR_RAISE(const Candidates candidates, ListCandidates(session, index, screen));
-  const double list_seconds = SecondsSince(began);
-  const int64_t count = candidates.to_fetch->size();
+  const int64_t count = wanted->size();
   if (count > std::max(kAlwaysFetched, index.facts.live_rows / kMaxFetchedShare) ||
       (count > 0 && !session.source->CanFetchBy(key))) {
     return std::nullopt;
   }
   session.workspace.context.progress().Begin("Fetching changed rows", count);
   RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
-  ARROW_RETURN_NOT_OK(ForEachKeyBatch(*candidates.to_fetch, arrow::schema(raw_fields),
-                                      session.workspace.budget, [&](const BatchPtr& wanted) {
-                                        db::RowStreams streams;
-                                        ARROW_ASSIGN_OR_RAISE(
-                                            streams.emplace_back(),
-                                            session.source->Fetch(rows.Request(), key, wanted));
-                                        return rows.Read(std::move(streams));
-                                      }));
-  auto changes = rows.Compare(screen.narrows() ? "digest" : "version", {&candidates.to_fetch, 1},
-                              {.unread = Unread::kExpected});
+  const auto fetch = [&](const BatchPtr& keys) {
+    db::RowStreams streams;
+    ARROW_ASSIGN_OR_RAISE(streams.emplace_back(), session.source->Fetch(rows.Request(), key, keys));
+    return rows.Read(std::move(streams));
+  };
+  ARROW_RETURN_NOT_OK(
+      ForEachKeyBatch(*wanted, arrow::schema(raw_fields), session.workspace.budget, fetch));
+  auto changes = rows.Compare(method, {&wanted, 1}, {.unread = Unread::kExpected});
   // Keys that the database finds equal and we do not can bring one row twice.
   if (IsKind(changes.status(), ErrorKind::kData)) return std::nullopt;
   ARROW_RETURN_NOT_OK(changes.status());
   if (changes->differences.tally.missed > 0) return std::nullopt;
+  return std::move(*changes);
+}
+
+/// Empty if every row must be compared after all.
+Result<std::optional<Changes>> CompareVersions(const Session& session, const KeyIndex& index) {
+  RangeScreen screen(session, index.facts);
+  ARROW_RETURN_NOT_OK(screen.Begin());
+  const auto began = std::chrono::steady_clock::now();
+  ARROW_ASSIGN_OR_RAISE(const Candidates candidates, ListCandidates(session, index, screen));
+  const double list_seconds = SecondsSince(began);
+  ARROW_ASSIGN_OR_RAISE(
+      std::optional<Changes> changes,
+      FetchRows(session, index, candidates.to_fetch, screen.narrows() ? "digest" : "version"));
+  if (!changes) return std::nullopt;
   changes->differences.gone = candidates.gone;
   Tally& tally = changes->differences.tally;
   tally.deleted = candidates.gone->size();
@@ -188,14 +115,46 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
     return std::nullopt;
   }
   ARROW_ASSIGN_OR_RAISE(changes->range_digests, screen.End(list_seconds));
-  return std::move(*changes);
+  return changes;
+}
+
+// Rows that memory is too small to recognise would all be spooled. A table, unlike a query, reads
+// the same a second time, so the few that changed can be fetched afterwards instead.
+bool CanCompareThenFetch(const Session& session, const KeyIndex& index) {
+  const Plan& plan = session.plan;
+  const auto stored_as_read = [&](int position) {
+    const ColumnPlan& column = plan.columns[position];
+    return column.source && !column.trim && column.source->type->Equals(column.field->type());
+  };
+  return !KnownRows::CanCover(session.workspace.budget, index.facts.live_rows) &&
+         !session.source->relation().key.empty() && !plan.key.empty() &&
+         plan.schema_changes.empty() && std::ranges::all_of(plan.key, stored_as_read);
+}
+
+/// Empty if too many rows changed.
+Result<std::optional<Changes>> CompareThenFetch(const Session& session, const KeyIndex& index) {
+  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly);
+  BeginPhase(session, index, "Reading rows");
+  ARROW_RETURN_NOT_OK(rows.Scan());
+  ARROW_ASSIGN_OR_RAISE(Changes changes,
+                        rows.Compare("compare", index.Sets(), {.list_missed = true}));
+  Differences& differences = changes.differences;
+  ARROW_ASSIGN_OR_RAISE(std::optional<Changes> fetched,
+                        FetchRows(session, index, differences.to_fetch, "compare"));
+  if (!fetched) return std::nullopt;
+  changes.spool = fetched->spool;
+  differences.changed_rows = std::move(fetched->differences.changed_rows);
+  return changes;
 }
 
 Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
+  std::optional<Changes> changes;
   if (session.plan.by_version && TrustsVersions(session, index)) {
-    ARROW_ASSIGN_OR_RAISE(std::optional<Changes> changes, CompareVersions(session, index));
-    if (changes) return std::move(*changes);
+    ARROW_ASSIGN_OR_RAISE(changes, CompareVersions(session, index));
+  } else if (CanCompareThenFetch(session, index)) {
+    ARROW_ASSIGN_OR_RAISE(changes, CompareThenFetch(session, index));
   }
+  if (changes) return std::move(*changes);
   return CompareAllRows(session, index, {.unread = Unread::kDeleted});
 }
 

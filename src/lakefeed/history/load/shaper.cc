@@ -36,14 +36,6 @@ std::string_view WithoutTrailingZeros(std::string_view number) {
 
 }  // namespace
 
-Entry ShapedRows::EntryAt(int64_t row) const {
-  if (keys.empty()) return {.key = {reinterpret_cast<const char*>(&hashes[row]), sizeof(uint64_t)}};
-  return {.key = keys[row],
-          .version = versions.empty() ? kUnknownVersion : versions[row],
-          .hash = hashes.empty() ? 0 : hashes[row],
-          .raw_key = raw_keys.empty() ? std::string_view() : raw_keys[row]};
-}
-
 Shaper::Shaper(const Plan& plan, Input input)
     : plan_(plan), input_(input), schema_(plan.data_schema), key_(plan.key) {
   if (input == Input::kSourceKeys) {

@@ -21,7 +21,14 @@ struct ShapedRows {
 
   int64_t size() const { return batch->num_rows(); }
   /// Points into this object.
-  Entry EntryAt(int64_t row) const;
+  Entry EntryAt(int64_t row) const {
+    if (keys.empty())
+      return {.key = {reinterpret_cast<const char*>(&hashes[row]), sizeof(uint64_t)}};
+    return {.key = keys[row],
+            .version = versions.empty() ? kUnknownVersion : versions[row],
+            .hash = hashes.empty() ? 0 : hashes[row],
+            .raw_key = raw_keys.empty() ? std::string_view() : raw_keys[row]};
+  }
 };
 
 /// Turns batches from the source, or from the table, into the plan's columns: trims, converts,

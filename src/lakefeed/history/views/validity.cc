@@ -78,7 +78,8 @@ Status Validity::FindSuccessors(const Workspace& workspace, const EntrySet& vers
         std::vector<Version> sorted;
         ARROW_RETURN_NOT_OK(
             part.Probe(versions, [&](const Entry& entry, const KeyTable::Slot& slot) {
-              sorted.push_back({slot.key_offset, static_cast<int64_t>(entry.version), entry.row});
+              const auto key = static_cast<size_t>(&slot - part.table().slots().data());
+              sorted.push_back({key, static_cast<int64_t>(entry.version), entry.row});
               return Status::OK();
             }));
         std::ranges::sort(sorted, {},

@@ -1,4 +1,4 @@
-#include "lakefeed/delta/write/parquet_settings.h"
+#include "lakefeed/delta/write/parquet/settings.h"
 
 #include <algorithm>
 #include <string_view>
