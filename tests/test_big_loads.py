@@ -136,7 +136,7 @@ def test_a_comparison_whose_index_outgrows_memory(pg_feed):
     pg_feed.load()
     for changed in 10, 30_000:
         pg_feed.db.run(
-            f"UPDATE t SET n = -{changed} WHERE id <= {changed}",
+            f"UPDATE t SET n = -{changed} WHERE id BETWEEN 1 AND {changed}",
             f"DELETE FROM t WHERE id = {changed} + 100000",
             f"INSERT INTO t VALUES (-{changed}, 'new', 0)",
         )
