@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lakefeed/core/machine.h"
 #include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/edit/definition.h"
 
@@ -49,7 +50,8 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
 std::string Session::PositionId() const { return "lakefeed:" + source->moment().lineage; }
 
 db::ScanRequest Session::Request(const Shaper& shaper) const {
-  // Small batches keep a limited rate even.
+  // A small batch stays in the processor's cache on its way, and keeps a limited rate even.
+  constexpr int64_t kBatchRows = 2048;
   constexpr int64_t kBatchesPerSecond = 10;
   const int64_t batch_rows = options.max_rows_per_second.value_or(INT64_MAX) / kBatchesPerSecond;
   return {.columns = shaper.scan_columns(),
@@ -57,12 +59,17 @@ db::ScanRequest Session::Request(const Shaper& shaper) const {
           .max_streams = workspace.budget.workers(),
           .split_small_tables = options.workers.has_value(),
           .batch_bytes = workspace.budget.batch_bytes(),
-          .batch_rows = std::clamp<int64_t>(batch_rows, 1, kMaxBatchRows)};
+          .batch_rows = std::clamp<int64_t>(batch_rows, 1, kBatchRows)};
 }
 
 Status Session::Pump(db::RowStreams streams, Shaper& shaper,
                      const std::function<Status(int, const ShapedRows&)>& body) const {
-  std::vector<Handoff<ShapedRows>> handoffs(streams.size());
+  const int count = static_cast<int>(streams.size());
+  std::vector<Handoff<ShapedRows>> handoffs(2 * count <= AvailableCores() ? count : 0);
+  const auto deliver = [&](size_t stream, const ShapedRows& rows) {
+    workspace.context.progress().Advance(rows.size());
+    return body(static_cast<int>(stream), rows);
+  };
   const auto produce = [&](size_t stream, const Cancellation& stop) -> Status {
     while (true) {
       ARROW_RETURN_NOT_OK(stop.Check());
@@ -70,27 +77,30 @@ Status Session::Pump(db::RowStreams streams, Shaper& shaper,
       ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams[stream]->Next(stop));
       if (!batch.rows) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(ShapedRows rows, shaper.Shape(batch));
-      // Only a consumer that has failed closes early, and its error is the one to report.
-      if (!handoffs[stream].Put(std::move(rows))) return Status::OK();
+      if (handoffs.empty()) {
+        ARROW_RETURN_NOT_OK(deliver(stream, rows));
+      } else if (!handoffs[stream].Put(std::move(rows))) {
+        // Only a consumer that has failed closes early, and its error is the one to report.
+        return Status::OK();
+      }
       if (throttle) ARROW_RETURN_NOT_OK(throttle->Wait(batch.rows->num_rows(), began, stop));
     }
   };
+  if (handoffs.empty()) return RunWorkers(count, workspace.context.cancellation(), produce);
   const auto consume = [&](size_t stream) -> Status {
     while (const std::optional<ShapedRows> rows = handoffs[stream].Take()) {
-      ARROW_RETURN_NOT_OK(body(static_cast<int>(stream), *rows));
-      workspace.context.progress().Advance(rows->size());
+      ARROW_RETURN_NOT_OK(deliver(stream, *rows));
     }
     return Status::OK();
   };
-  return RunWorkers(2 * static_cast<int>(streams.size()), workspace.context.cancellation(),
-                    [&](int thread, const Cancellation& stop) {
-                      const size_t stream = thread / 2;
-                      const Status status = CatchExceptions([&] {
-                        return thread % 2 == 0 ? consume(stream) : produce(stream, stop);
-                      });
-                      handoffs[stream].Close();
-                      return status;
-                    });
+  return RunWorkers(
+      2 * count, workspace.context.cancellation(), [&](int thread, const Cancellation& stop) {
+        const size_t stream = thread / 2;
+        const Status status = CatchExceptions(
+            [&] { return thread % 2 == 0 ? consume(stream) : produce(stream, stop); });
+        handoffs[stream].Close();
+        return status;
+      });
 }
 
 }  // namespace lakefeed::history
