@@ -90,16 +90,24 @@ def test_large_values_that_a_dictionary_hides_come_in_small_batches(target):
     assert ours.equals(data.cast(ours.schema))
 
 
-@pytest.mark.parametrize("dictionary", [False, True])
-def test_damage_without_checksums_never_loses_rows_or_reads_what_arrow_refuses(target, dictionary):
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"compression": "none"},
+        {"compression": "none", "use_dictionary": False},
+        {"use_dictionary": False},
+        {"data_page_version": "2.0"},
+    ],
+)
+def test_damage_without_checksums_never_loses_rows_or_reads_what_arrow_refuses(target, layout):
     data = sample(200, 0.3).select(["short", "long", "string"])
-    path = store(target, data, compression="none", use_dictionary=dictionary, store_schema=False)
+    path = store(target, data, store_schema=False, **layout)
     whole = path.read_bytes()
     pages_end = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
     table = lakefeed.Table(target)
     generator = random.Random(1)
     errors = []
-    for _ in range(400):
+    for _ in range(200):
         damaged = bytearray(whole)
         damaged[generator.randrange(pages_end)] = generator.randrange(256)
         path.write_bytes(damaged)

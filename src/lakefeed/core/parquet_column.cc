@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include <parquet/column_reader.h>
-
 #include "lakefeed/core/text.h"
 
 namespace lakefeed {
@@ -177,17 +175,14 @@ class TextColumn : public FlatColumn {
 
 }  // namespace
 
-std::unique_ptr<FlatColumn> FlatColumn::Open(parquet::RowGroupReader& group,
-                                             const parquet::arrow::SchemaField& field,
-                                             int64_t max_bytes) {
-  if (!field.is_leaf()) return nullptr;
-  const parquet::ColumnDescriptor& stored = *group.metadata()->schema()->Column(field.column_index);
+std::unique_ptr<FlatColumn> FlatColumn::Open(
+    const parquet::ColumnDescriptor& stored, const TypePtr& type,
+    const std::function<std::unique_ptr<parquet::PageReader>()>& pages, int64_t max_bytes) {
   if (stored.max_repetition_level() > 0 || stored.max_definition_level() > 1) return nullptr;
-  const TypePtr& type = field.field->type();
   const auto is = [&](parquet::Type::type physical, std::initializer_list<Type::type> ids) {
     return stored.physical_type() == physical && Contains(ids, type->id());
   };
-  const auto column = [&] { return group.Column(field.column_index); };
+  const auto column = [&] { return parquet::ColumnReader::Make(&stored, pages()); };
   if (is(parquet::Type::BYTE_ARRAY, {Type::STRING, Type::BINARY})) {
     return std::make_unique<TextColumn>(column(), type, max_bytes);
   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
-#include <parquet/arrow/schema.h>
-#include <parquet/file_reader.h>
+#include <parquet/column_reader.h>
 
 #include "lakefeed/core/batch.h"
 
@@ -16,9 +16,9 @@ class FlatColumn {
  public:
   /// A null pointer for the types that are left to Arrow. The file must outlive the column.
   /// Text is read about `max_bytes` at a time, however well the file compresses it.
-  static std::unique_ptr<FlatColumn> Open(parquet::RowGroupReader& group,
-                                          const parquet::arrow::SchemaField& field,
-                                          int64_t max_bytes);
+  static std::unique_ptr<FlatColumn> Open(
+      const parquet::ColumnDescriptor& stored, const TypePtr& type,
+      const std::function<std::unique_ptr<parquet::PageReader>()>& pages, int64_t max_bytes);
 
   virtual ~FlatColumn() = default;
 

@@ -3,16 +3,52 @@
 #include <algorithm>
 #include <utility>
 
+#include <parquet/file_reader.h>
 #include <parquet/size_statistics.h>
 
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/parquet_column.h"
+#include "lakefeed/core/snappy_pages.h"
 
 namespace lakefeed {
 namespace {
 
 // Rows differ in size, so a column is cut short only well past the size of a whole batch.
 constexpr int64_t kMaxBatchesPerColumn = 4;
+
+// The allocator pads a buffer to align it, which takes one of 128 KiB into its class of 160.
+constexpr int64_t kMaxRows = kMaxBatchRows - 64;
+
+parquet::ReaderProperties Properties() {
+  parquet::ReaderProperties properties;
+  properties.enable_buffered_stream();
+  properties.set_buffer_size(16 * kKiB);
+  properties.set_page_checksum_verification(true);
+  return properties;
+}
+
+// Parquet's own reader is left with the other codecs, and with the faults of old writers.
+std::unique_ptr<parquet::PageReader> OpenPages(
+    const std::shared_ptr<arrow::io::RandomAccessFile>& input, const parquet::FileMetaData& footer,
+    parquet::RowGroupReader& group, int leaf) {
+  using Version = parquet::ApplicationVersion;
+  const auto chunk = group.metadata()->ColumnChunk(leaf);
+  int64_t start = chunk->data_page_offset();
+  if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0) {
+    start = std::min(start, chunk->dictionary_page_offset());
+  }
+  const int64_t size = chunk->total_compressed_size();
+  if (chunk->compression() != arrow::Compression::SNAPPY || chunk->crypto_metadata() ||
+      footer.writer_version().VersionLt(Version::PARQUET_816_FIXED_VERSION()) ||
+      footer.writer_version().VersionLt(Version::PARQUET_CPP_10353_FIXED_VERSION()) || start < 0 ||
+      size < 0 || size > input->GetSize().ValueOr(0) - start) {
+    return group.GetColumnPageReader(leaf);
+  }
+  parquet::ReaderProperties properties = Properties();
+  return UncompressPages(parquet::PageReader::Open(
+      properties.GetStream(input, start, size), chunk->num_values(),
+      arrow::Compression::UNCOMPRESSED, properties, *footer.schema()->Column(leaf)));
+}
 
 // A dictionary hides how large repeated values are, unless the writer recorded their size.
 int64_t RowsPerBatch(const parquet::RowGroupMetaData& group, const std::vector<int>& leaves,
@@ -26,17 +62,19 @@ int64_t RowsPerBatch(const parquet::RowGroupMetaData& group, const std::vector<i
   }
   const int64_t row_bytes =
       1 + std::max<int64_t>(0, bytes / std::max<int64_t>(1, group.num_rows()));
-  return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxBatchRows);
+  return std::clamp<int64_t>(batch_bytes / row_bytes, 1, kMaxRows);
 }
 
 /// Lines up the flat columns with the others, which Arrow reads. Any of them may give fewer rows
 /// than a batch has, so each keeps what has not been passed on yet.
 class RowGroupRows {
  public:
-  explicit RowGroupRows(std::shared_ptr<parquet::arrow::FileReader> file)
+  explicit RowGroupRows(std::unique_ptr<parquet::arrow::FileReader> file)
       : file_(std::move(file)) {}
 
-  Status Open(int group, const std::vector<int>& leaves, int64_t batch_bytes) {
+  Status Open(const std::shared_ptr<arrow::io::RandomAccessFile>& input, int group,
+              const std::vector<int>& leaves, int64_t batch_bytes) {
+    const parquet::FileMetaData& footer = *file_->parquet_reader()->metadata();
     const auto stored = file_->parquet_reader()->RowGroup(group);
     rows_ = stored->metadata()->num_rows();
     batch_rows_ = RowsPerBatch(*stored->metadata(), leaves, batch_bytes);
@@ -46,7 +84,11 @@ class RowGroupRows {
       std::vector<int> own = LeavesOf(field);
       std::erase_if(own, [&](int leaf) { return !std::ranges::binary_search(leaves, leaf); });
       if (own.empty()) continue;
-      flat_.push_back(FlatColumn::Open(*stored, field, kMaxBatchesPerColumn * batch_bytes));
+      const auto pages = [&] { return OpenPages(input, footer, *stored, own[0]); };
+      flat_.push_back(field.is_leaf()
+                          ? FlatColumn::Open(*footer.schema()->Column(own[0]), field.field->type(),
+                                             pages, kMaxBatchesPerColumn * batch_bytes)
+                          : nullptr);
       if (!flat_.back()) {
         other_places_.push_back(fields.size());
         other_leaves.insert(other_leaves.end(), own.begin(), own.end());
@@ -106,7 +148,7 @@ class RowGroupRows {
     return Place(batch->columns(), held_);
   }
 
-  std::shared_ptr<parquet::arrow::FileReader> file_;  ///< First, since the readers point into it.
+  std::unique_ptr<parquet::arrow::FileReader> file_;  ///< First, since the readers point into it.
   std::vector<std::unique_ptr<FlatColumn>> flat_;     ///< Null where `others_` has the column.
   std::unique_ptr<arrow::RecordBatchReader> others_;
   std::vector<size_t> other_places_;
@@ -122,15 +164,11 @@ class RowGroupRows {
 Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(
     const std::shared_ptr<arrow::io::RandomAccessFile>& input,
     const std::shared_ptr<parquet::FileMetaData>& footer) {
-  parquet::ReaderProperties properties;
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(16 * kKiB);
-  properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrow_properties;
   arrow_properties.set_pre_buffer(false);
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   parquet::arrow::FileReaderBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.Open(input, properties, footer));
+  ARROW_RETURN_NOT_OK(builder.Open(input, Properties(), footer));
   return builder.properties(arrow_properties)->Build();
 }
 
@@ -144,10 +182,13 @@ std::vector<int> LeavesOf(const parquet::arrow::SchemaField& field) {
   return leaves;
 }
 
-Result<ReaderPtr> ReadRowGroup(std::shared_ptr<parquet::arrow::FileReader> file, int group,
+Result<ReaderPtr> ReadRowGroup(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
+                               const std::shared_ptr<parquet::FileMetaData>& footer, int group,
                                const std::vector<int>& leaves, int64_t batch_bytes) {
+  ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(input, footer));
   const auto rows = std::make_shared<RowGroupRows>(std::move(file));
-  ARROW_RETURN_NOT_OK(CatchExceptions([&] { return rows->Open(group, leaves, batch_bytes); }));
+  ARROW_RETURN_NOT_OK(
+      CatchExceptions([&] { return rows->Open(input, group, leaves, batch_bytes); }));
   return MakeReader(rows->schema(), [rows] { return rows->Next(); });
 }
 

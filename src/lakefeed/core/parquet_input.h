@@ -22,7 +22,8 @@ std::vector<int> LeavesOf(const parquet::arrow::SchemaField& field);
 
 /// Those columns of a row group, in batches of about `batch_bytes`. `leaves` are ascending. It is
 /// an error if they end before the number of rows that the footer gives.
-Result<ReaderPtr> ReadRowGroup(std::shared_ptr<parquet::arrow::FileReader> file, int group,
+Result<ReaderPtr> ReadRowGroup(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
+                               const std::shared_ptr<parquet::FileMetaData>& footer, int group,
                                const std::vector<int>& leaves, int64_t batch_bytes);
 
 }  // namespace lakefeed

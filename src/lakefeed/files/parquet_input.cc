@@ -17,14 +17,17 @@ Status Damaged(const Status& status) {
 
 /// Reads one row group at a time, in batches sized for that group's rows.
 struct RowGroups {
-  std::shared_ptr<parquet::arrow::FileReader> file;
+  std::shared_ptr<arrow::io::RandomAccessFile> bytes;
+  std::shared_ptr<parquet::FileMetaData> footer;
   int64_t batch_bytes = 0;
   int next_group = 0;
   int64_t rows = 0;
   ReaderPtr group;
 
   Result<SchemaPtr> Open(const InputFile& input) {
-    ARROW_ASSIGN_OR_RAISE(file, OpenParquet(input.raw()));
+    bytes = input.raw();
+    ARROW_ASSIGN_OR_RAISE(const auto file, OpenParquet(bytes));
+    footer = file->parquet_reader()->metadata();
     ARROW_ASSIGN_OR_RAISE(const auto none, file->GetRecordBatchReader(std::vector<int>()));
     return none->schema();
   }
@@ -37,12 +40,12 @@ struct RowGroups {
         ARROW_RETURN_NOT_OK(batch->ValidateFull());
         return batch;
       }
-      if (next_group == file->num_row_groups()) break;
-      std::vector<int> leaves(file->parquet_reader()->metadata()->num_columns());
+      if (next_group == footer->num_row_groups()) break;
+      std::vector<int> leaves(footer->num_columns());
       std::iota(leaves.begin(), leaves.end(), 0);
-      ARROW_ASSIGN_OR_RAISE(group, ReadRowGroup(file, next_group++, leaves, batch_bytes));
+      ARROW_ASSIGN_OR_RAISE(group, ReadRowGroup(bytes, footer, next_group++, leaves, batch_bytes));
     }
-    if (rows == file->parquet_reader()->metadata()->num_rows()) return nullptr;
+    if (rows == footer->num_rows()) return nullptr;
     return Fail(ErrorKind::kData, "its footer has another row count");
   }
 };

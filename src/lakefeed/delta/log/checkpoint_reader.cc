@@ -190,13 +190,14 @@ std::vector<int> LeavesInUse(const parquet::arrow::FileReader& file, int group) 
 
 Status AddParquetFile(storage::Storage& storage, const std::string& path, Actions& actions) {
   ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(path));
-  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<parquet::arrow::FileReader> file, OpenParquet(input));
-  actions.adds.reserve(
-      actions.adds.size() +
-      std::clamp<int64_t>(file->parquet_reader()->metadata()->num_rows(), 0, kMaxReserved));
+  ARROW_ASSIGN_OR_RAISE(const auto file, OpenParquet(input));
+  const auto footer = file->parquet_reader()->metadata();
+  actions.adds.reserve(actions.adds.size() +
+                       std::clamp<int64_t>(footer->num_rows(), 0, kMaxReserved));
   for (int group = 0; group < file->num_row_groups(); ++group) {
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches,
-                          ReadRowGroup(file, group, LeavesInUse(*file, group), kBatchBytes));
+    ARROW_ASSIGN_OR_RAISE(
+        const ReaderPtr batches,
+        ReadRowGroup(input, footer, group, LeavesInUse(*file, group), kBatchBytes));
     ARROW_RETURN_NOT_OK(
         ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); }));
   }

@@ -70,14 +70,12 @@ class OpenFile {
     return range;
   }
 
-  /// The stored columns of one row group. Parquet's readers are for one thread, so each has its
-  /// own.
+  /// The stored columns of one row group.
   Result<ReaderPtr> ReadStored(int group, int64_t batch_bytes) const {
-    ARROW_ASSIGN_OR_RAISE(auto reader, OpenParquet(input_, footer_));
     std::vector<int> leaves;
     for (const int stored : read_)
       leaves.insert(leaves.end(), leaves_[stored].begin(), leaves_[stored].end());
-    return ReadRowGroup(std::move(reader), group, leaves, batch_bytes);
+    return ReadRowGroup(input_, footer_, group, leaves, batch_bytes);
   }
 
   Result<BatchPtr> Assemble(const arrow::RecordBatch& stored, int64_t first_row) const {
