@@ -6,7 +6,9 @@
 
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/ordered_reader.h"
 #include "lakefeed/core/parquet_input.h"
+#include "lakefeed/core/prefault.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/delta/log/action_parser.h"
 
@@ -31,6 +33,8 @@ class Column {
   }
 
   bool Has(int64_t row) const { return values_ && values_->IsValid(row); }
+
+  int64_t Count() const { return values_ ? values_->length() - values_->null_count() : 0; }
 
   std::optional<std::string> Text(int64_t row) const {
     if (!Has(row) || !arrow::is_binary_like(values_->type_id())) return std::nullopt;
@@ -94,6 +98,8 @@ Status AddFiles(const Column& action, int64_t rows, const std::string& time_fiel
   const Column base_row_id = action["baseRowId"];
   const Column commit_version = action["defaultRowCommitVersion"];
   const Column clustering = action["clusteringProvider"];
+  const size_t coming = std::min<size_t>(action.Count(), files.capacity() - files.size());
+  Prefault(std::as_writable_bytes(std::span(files.data() + files.size(), coming)));
   for (int64_t row = 0; row < rows; ++row) {
     if (!action.Has(row)) continue;
     DataFile& file =
@@ -192,16 +198,16 @@ Status AddParquetFile(storage::Storage& storage, const std::string& path, Action
   ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(path));
   ARROW_ASSIGN_OR_RAISE(const auto file, OpenParquet(input));
   const auto footer = file->parquet_reader()->metadata();
-  actions.adds.reserve(actions.adds.size() +
-                       std::clamp<int64_t>(footer->num_rows(), 0, kMaxReserved));
-  for (int group = 0; group < file->num_row_groups(); ++group) {
-    ARROW_ASSIGN_OR_RAISE(
-        const ReaderPtr batches,
-        ReadRowGroup(input, footer, group, LeavesInUse(*file, group), kBatchBytes));
-    ARROW_RETURN_NOT_OK(
-        ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); }));
-  }
-  return Status::OK();
+  const int64_t rows = std::clamp<int64_t>(footer->num_rows(), 0, kMaxReserved);
+  // The spare room is for the files of later commits, which would otherwise move all these.
+  actions.adds.reserve(actions.adds.size() + rows + (rows / 4));
+  auto groups = [&, next = 0]() mutable -> Result<ReaderPtr> {
+    if (next == footer->num_row_groups()) return nullptr;
+    const int group = next++;
+    return ReadRowGroup(input, footer, group, LeavesInUse(*file, group), kBatchBytes);
+  };
+  const ReaderPtr batches = ReadInOrder(nullptr, groups, /*workers=*/1, 4 * kBatchBytes);
+  return ForEachBatch(*batches, [&](const BatchPtr& batch) { return AddBatch(*batch, actions); });
 }
 
 Status AddFile(storage::Storage& storage, const std::string& path, Actions& actions) {
