@@ -99,11 +99,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--rounds", type=int, default=3)
+    works = sorted({work for work, _, _ in CASES})
+    parser.add_argument("--only", nargs="+", choices=works, default=works)
     arguments = parser.parse_args()
     print("| Work | lakefeed | deltalake | Times as fast | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         prepare(Path(name), arguments.rows)
         for work, start, goal in CASES:
+            if work not in arguments.only:
+                continue
             runs = defaultdict(list)
             # The peer has two ways to scan, and the faster one counts.
             peers = (
