@@ -55,6 +55,30 @@ def test_duckdb_pushes_filters_down(half_readable, condition):
         assert connection.sql(query).fetchall() == [(2,)]
 
 
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "day + INTERVAL 1 MONTH <= '2024-02-02'",
+        "day - INTERVAL 36 HOURS < '2024-01-01'",
+        "day < DATE '2024-01-01' + INTERVAL 2 DAYS",
+    ],
+)
+def test_files_are_skipped_through_an_interval(half_readable, condition):
+    assert half_readable.to_arrow(["id"], condition)["id"].to_pylist() == [0, 1]
+
+
+def test_a_map_is_searched_by_a_key_of_any_width(target):
+    names = pa.array([{1: "a"}, None, {1: "b", 3: "c"}, {}], pa.map_(pa.int8(), pa.string()))
+    lakefeed.write(target, pa.table({"id": [1, 2, 3, 300], "names": names}))
+    table = lakefeed.Table(target)
+    for condition, ids in [
+        ("names[id] IN ('a', 'c')", [1, 3]),
+        ("id > 1 AND names[1] = 'b'", [3]),
+        ("names[NULL] IS NULL AND names[300] IS NULL", [1, 2, 3, 300]),
+    ]:
+        assert table.to_arrow(["id"], condition)["id"].to_pylist() == ids
+
+
 def test_a_filter_that_the_engine_lacks_is_left_to_pyarrow(target):
     lakefeed.write(target, pa.table({"v": ["ab", "ba"]}))
     dataset = lakefeed.Table(target).to_dataset()

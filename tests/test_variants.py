@@ -46,6 +46,8 @@ def test_objects_and_arrays_are_put_back_together(duck, target):
     shape = 'STRUCT(b BIGINT, tags VARCHAR[], "inner" STRUCT(x VARCHAR), absent INT)'
     shred(duck, target, "SELECT text::JSON::VARIANT AS v FROM documents", shape)
     assert [json.loads(text) for (text,) in read_back(duck, target, "v::JSON")] == DOCUMENTS
+    assert lakefeed.Table(target).update({"v": "v"}).updated == len(DOCUMENTS)
+    assert [json.loads(text) for (text,) in read_back(duck, target, "v::JSON")] == DOCUMENTS
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace lakefeed {
 namespace {
@@ -88,7 +89,7 @@ void TakeShortElements(Cursor& cursor) {
     const size_t offset = (extra & tag.extra_mask) | tag.offset_high;
     const size_t literal = kind == 0 ? ~size_t{0} : 0;
     if (tag.length > 2 * kBlock || kind == 3 || (offset | literal) < tag.length ||
-        offset > static_cast<size_t>(out - out_begin)) {
+        std::cmp_greater(offset, static_cast<size_t>(out - out_begin))) {
       break;
     }
     if (offset == sizeof(uint64_t) && kind == 1) {

@@ -42,7 +42,7 @@ enum class Primitive : uint8_t {
 
 constexpr size_t kMaxShortString = 63;
 constexpr size_t kMaxSmallCount = 255;
-constexpr size_t kUuidBytes = 16;
+constexpr int kUuidBytes = 16;
 
 Status Malformed() { return Fail(ErrorKind::kFailed, "a variant is malformed"); }
 
