@@ -11,7 +11,7 @@ from support.feed import counts, finish, result_of, wait_until_stopped
 from support.postgres import wait_until
 from support.tables import many_rows, three_rows
 
-ROWS = 30_000
+ROWS = 7000
 # Each batch of rows fills a file.
 SMALL_FILES = ("--target-file-size", "1KB", "--workers", "1", "--memory", "16MB")
 

@@ -287,3 +287,15 @@ def test_a_key_that_breaks_its_domains_new_constraint_is_still_fetched(pg_feed):
     pg_feed.load()
     pg_feed.db.run("UPDATE t SET n = 2")
     assert counts(pg_feed.load()) == (0, 1, 0)
+
+
+def test_a_character_split_between_two_rows_is_not_taken_for_valid_text(server, target):
+    database = Postgres(server, options="ENCODING 'SQL_ASCII' TEMPLATE template0")
+    database.run(
+        "CREATE TABLE t (id int PRIMARY KEY, v text)",
+        r"INSERT INTO t VALUES (1, E'caf\xC3'), (2, E'\xA9'), (3, E'caf\xC3\xA9')",
+    )
+    feed = Feed(database, target)
+    assert feed.load("--on-misfit", "null")["misfits"] == 2
+    assert feed.column("v") == [None, None, "café"]
+    database.close()

@@ -8,8 +8,6 @@
 #include <arrow/util/utf8.h>
 #include <fmt/format.h>
 
-#include "lakefeed/core/ascii.h"
-
 namespace lakefeed {
 namespace {
 
@@ -21,6 +19,18 @@ size_t SequenceLength(uint8_t lead) {
   if (lead < 0xC0) return 1;
   if (lead < 0xE0) return 2;
   return lead < 0xF0 ? 3 : 4;
+}
+
+bool IsAscii(std::string_view text) {
+  uint64_t seen = 0;
+  size_t at = 0;
+  for (; at + 8 <= text.size(); at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, &text[at], 8);
+    seen |= word;
+  }
+  for (; at < text.size(); ++at) seen |= static_cast<uint8_t>(text[at]);
+  return (seen & 0x8080808080808080ULL) == 0;
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/db/bytes_builder.h"
+
 namespace lakefeed::db {
 
 Result<BatchBuilder> BatchBuilder::Make(const ScanRequest& request) {
@@ -10,7 +12,11 @@ Result<BatchBuilder> BatchBuilder::Make(const ScanRequest& request) {
   arrow::FieldVector fields;
   for (const ScanColumn& column : request.columns) {
     fields.push_back(arrow::field(std::to_string(fields.size()), column.type));
-    ARROW_ASSIGN_OR_RAISE(builder.columns_.emplace_back(), arrow::MakeBuilder(column.type));
+    if (arrow::is_binary_like(column.type->id())) {
+      builder.columns_.push_back(std::make_unique<BytesBuilder>(column.type));
+    } else {
+      ARROW_ASSIGN_OR_RAISE(builder.columns_.emplace_back(), arrow::MakeBuilder(column.type));
+    }
   }
   builder.schema_ = arrow::schema(std::move(fields));
   builder.batch_bytes_ = request.batch_bytes;

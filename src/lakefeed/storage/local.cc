@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kWriteBufferBytes = 256 * kKiB;
+constexpr size_t kWriteBufferBytes = 64 * kKiB;
 constexpr int64_t kWritebackBytes = 8 * kMiB;
 
 Status SystemError(std::string_view action, const fs::path& path, int code = errno) {

@@ -1,9 +1,13 @@
 #include "lakefeed/db/postgres/decoder.h"
 
+#include <simdjson.h>
+
 #include <array>
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/short_copy.h"
+#include "lakefeed/db/bytes_builder.h"
 #include "lakefeed/db/postgres/parsers.h"
 
 namespace lakefeed::db::postgres {
@@ -13,65 +17,97 @@ Status Misfit(Problem problem) {
   return problem == nullptr ? Status::OK() : MakeError(ErrorKind::kData, problem);
 }
 
-template <typename Builder, typename Parser, typename Appended = Parser::Value>
+/// Takes a block of cells one by one.
+Status AppendEach(Decoder& decoder, arrow::ArrayBuilder& builder, Cells cells,
+                  const OnMisfit& on_misfit) {
+  for (size_t row = 0; row < cells.count; ++row) {
+    const Status status =
+        cells[row].data() != nullptr ? decoder.Append(cells[row]) : builder.AppendNull();
+    if (status.ok()) continue;
+    if (!IsKind(status, ErrorKind::kData)) return status;
+    on_misfit(row, status.message());
+    ARROW_RETURN_NOT_OK(builder.AppendNull());
+  }
+  return Status::OK();
+}
+
+template <typename Builder, typename Parser>
 class ScalarDecoder final : public Decoder {
  public:
   explicit ScalarDecoder(arrow::ArrayBuilder& builder, Parser parser = {})
       : builder_(static_cast<Builder&>(builder)), parser_(parser) {}
 
   Status Append(std::string_view cell) override {
-    typename Parser::Value value{};
+    Value value{};
     if (const Problem problem = parser_(cell, value)) return Misfit(problem);
-    return builder_.Append(static_cast<Appended>(value));
+    return builder_.Append(
+        static_cast<std::conditional_t<kIsBytes, std::string_view, Value>>(value));
   }
 
+  // A block with a misfit is rare, and is done again the slow way.
   Status AppendAll(Cells cells, const OnMisfit& on_misfit) override {
     bool all_valid = true;
     for (size_t row = 0; row < cells.count; ++row) {
-      const std::string_view cell = cells[row];
-      const Problem problem = cell.data() != nullptr ? parser_(cell, values_[row]) : nullptr;
-      if (problem != nullptr) [[unlikely]]
-        on_misfit(row, problem);
-      const bool valid = cell.data() != nullptr && problem == nullptr;
-      if (!valid) values_[row] = {};
+      const bool valid = cells[row].data() != nullptr;
       valid_[row] = valid ? 1 : 0;
       all_valid &= valid;
     }
-    return AppendParsed(static_cast<int64_t>(cells.count), all_valid ? nullptr : valid_.data());
+    const uint8_t* valid = all_valid ? nullptr : valid_.data();
+    bool done = false;
+    if constexpr (kIsBytes) {
+      ARROW_ASSIGN_OR_RAISE(done, TryBytes(cells, valid));
+    } else {
+      ARROW_ASSIGN_OR_RAISE(done, TryNumbers(cells, valid));
+    }
+    return done ? Status::OK() : AppendEach(*this, builder_, cells, on_misfit);
   }
 
   Status Check(std::string_view cell) const override {
-    typename Parser::Value value{};
+    Value value{};
     return Misfit(parser_(cell, value));
   }
 
  private:
-  Status AppendParsed(int64_t count, const uint8_t* valid) {
-    if constexpr (std::is_same_v<Builder, arrow::BinaryBuilder>) {
-      int64_t bytes = 0;
-      for (int64_t row = 0; row < count; ++row) bytes += std::ssize(Appended(values_[row]));
-      ARROW_RETURN_NOT_OK(builder_.Reserve(count));
-      ARROW_RETURN_NOT_OK(builder_.ReserveData(bytes));
-      for (int64_t row = 0; row < count; ++row) {
-        if (valid_[row] != 0) {
-          builder_.UnsafeAppend(Appended(values_[row]));
-        } else {
-          builder_.UnsafeAppendNull();
-        }
-      }
-      return Status::OK();
-    } else if constexpr (std::is_same_v<Builder, arrow::BooleanBuilder> ||
-                         std::is_same_v<Builder, arrow::Decimal128Builder>) {
-      return builder_.AppendValues(reinterpret_cast<const uint8_t*>(values_.data()), count, valid);
-    } else {
-      return builder_.AppendValues(values_.data(), count, valid);
+  using Value = Parser::Value;
+  static constexpr bool kIsBytes = std::is_same_v<Builder, arrow::BinaryBuilder>;
+
+  Result<bool> TryNumbers(Cells cells, const uint8_t* valid) {
+    thread_local std::array<Value, kMaxBlockRows> room;
+    Value* values = room.data();
+    for (size_t row = 0; row < cells.count; ++row) {
+      values[row] = {};
+      if (cells[row].data() != nullptr && parser_(cells[row], values[row]) != nullptr) return false;
     }
+    const auto count = static_cast<int64_t>(cells.count);
+    if constexpr (std::is_same_v<Value, bool> || std::is_same_v<Value, arrow::Decimal128>) {
+      ARROW_RETURN_NOT_OK(builder_.AppendValues(reinterpret_cast<uint8_t*>(values), count, valid));
+    } else {
+      ARROW_RETURN_NOT_OK(builder_.AppendValues(values, count, valid));
+    }
+    return true;
   }
 
-  std::array<typename Parser::Value, kMaxBlockRows> values_{};
-  std::array<uint8_t, kMaxBlockRows> valid_{};
+  Result<bool> TryBytes(Cells cells, const uint8_t* valid) {
+    auto* builder = dynamic_cast<BytesBuilder*>(&builder_);
+    if (builder == nullptr) return false;
+    size_t bytes = kCopySlack + (cells.count * sizeof(Value));
+    for (size_t row = 0; row < cells.count; ++row) bytes += cells[row].size();
+    ARROW_ASSIGN_OR_RAISE(char* const begin, builder->Room(bytes));
+    std::array<int32_t, kMaxBlockRows> ends{};
+    char* end = begin;
+    for (size_t row = 0; row < cells.count; ++row) {
+      if (cells[row].data() != nullptr) end = Parser::Write(cells[row], end);
+      if (end == nullptr) return false;
+      ends[row] = static_cast<int32_t>(end - begin);
+    }
+    if (Parser::kChecksUtf8 && !simdjson::validate_utf8(begin, end - begin)) return false;
+    ARROW_RETURN_NOT_OK(builder->AppendWritten({ends.data(), cells.count}, valid));
+    return true;
+  }
+
   Builder& builder_;
   Parser parser_;
+  std::array<uint8_t, kMaxBlockRows> valid_{};
 };
 
 class ArrayDecoder final : public Decoder {
@@ -89,15 +125,7 @@ class ArrayDecoder final : public Decoder {
   }
 
   Status AppendAll(Cells cells, const OnMisfit& on_misfit) override {
-    for (size_t row = 0; row < cells.count; ++row) {
-      const Status status =
-          cells[row].data() != nullptr ? Append(cells[row]) : builder_.AppendNull();
-      if (status.ok()) continue;
-      if (!IsKind(status, ErrorKind::kData)) return status;
-      on_misfit(row, status.message());
-      ARROW_RETURN_NOT_OK(builder_.AppendNull());
-    }
-    return Status::OK();
+    return AppendEach(*this, builder_, cells, on_misfit);
   }
 
   Status Check(std::string_view cell) const override {
@@ -185,8 +213,7 @@ std::unique_ptr<Decoder> MakeScalarDecoder(Wire wire, arrow::ArrayBuilder& out) 
     case Wire::kBytes:
       return Make<arrow::BinaryBuilder, BytesParser>(out);
     case Wire::kUuid:
-      return std::make_unique<ScalarDecoder<arrow::BinaryBuilder, UuidParser, std::string_view>>(
-          out);
+      return Make<arrow::BinaryBuilder, UuidParser>(out);
     case Wire::kJsonb:
       return Make<arrow::BinaryBuilder, TextParser<1>>(out);
     case Wire::kText:

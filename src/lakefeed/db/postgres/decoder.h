@@ -12,7 +12,8 @@ namespace lakefeed::db::postgres {
 
 constexpr size_t kMaxBlockRows = 256;
 
-/// One column of a block of rows. A NULL is a cell without data.
+/// One column of a block of rows. A NULL is a cell without data. The kCopySlack bytes after each
+/// cell must be readable.
 struct Cells {
   const std::string_view* first;
   size_t stride;

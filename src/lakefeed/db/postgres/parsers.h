@@ -6,8 +6,8 @@
 #include <limits>
 #include <string_view>
 
-#include "lakefeed/core/ascii.h"
 #include "lakefeed/core/batch.h"
+#include "lakefeed/core/short_copy.h"
 #include "lakefeed/db/postgres/wire.h"
 
 // The server's binary formats of single values.
@@ -45,8 +45,14 @@ struct TimeParser {
   }
 };
 
+// Parsers of bytes can also Write a cell that has slack after it, giving its end, or null where it
+// needs a closer look.
 struct BytesParser {
   using Value = std::string_view;
+  static constexpr bool kChecksUtf8 = false;
+
+  static char* Write(std::string_view cell, char* out) { return CopyWithSlack(out, cell); }
+
   Problem operator()(std::string_view cell, Value& value) const {
     value = cell;
     return nullptr;
@@ -56,10 +62,20 @@ struct BytesParser {
 template <size_t kHeaderBytes>
 struct TextParser {
   using Value = std::string_view;
+  static constexpr bool kChecksUtf8 = true;
+
+  // If none begins inside a character, values are valid UTF-8 exactly when they are so together.
+  static char* Write(std::string_view cell, char* out) {
+    if (cell.size() < kHeaderBytes) return nullptr;
+    cell.remove_prefix(kHeaderBytes);
+    if (!cell.empty() && (static_cast<uint8_t>(cell[0]) & 0xC0U) == 0x80U) return nullptr;
+    return CopyWithSlack(out, cell);
+  }
+
   Problem operator()(std::string_view cell, Value& value) const {
     if (cell.size() < kHeaderBytes) return kMalformed;
     value = cell.substr(kHeaderBytes);
-    return IsAscii(value) || IsUtf8(value) ? nullptr : "text that is not valid UTF-8";
+    return IsUtf8(value) ? nullptr : "text that is not valid UTF-8";
   }
 };
 
@@ -69,19 +85,25 @@ struct UuidParser {
     explicit operator std::string_view() const { return {text.data(), text.size()}; }
   };
 
+  static constexpr bool kChecksUtf8 = false;
+
   Problem operator()(std::string_view cell, Value& value) const {
-    if (cell.size() != 16) return kMalformed;
-    std::array<uint64_t, 4> digits{};
-    for (size_t i = 0; i < digits.size(); ++i) digits[i] = HexDigits(&cell[4 * i]);
-    const auto* hex = reinterpret_cast<const char*>(digits.data());
-    char* out = value.text.data();
-    std::memcpy(out, hex, 8);
-    std::memcpy(out + 9, hex + 8, 4);
-    std::memcpy(out + 14, hex + 12, 4);
-    std::memcpy(out + 19, hex + 16, 4);
-    std::memcpy(out + 24, hex + 20, 12);
+    return Write(cell, value.text.data()) != nullptr ? nullptr : kMalformed;
+  }
+
+  static char* Write(std::string_view cell, char* out) {
+    if (cell.size() != 16) return nullptr;
+    const auto put = [&](size_t byte, size_t first_half, size_t second_half) {
+      const uint64_t digits = HexDigits(&cell[byte]);
+      std::memcpy(out + first_half, &digits, 4);
+      std::memcpy(out + second_half, reinterpret_cast<const char*>(&digits) + 4, 4);
+    };
+    put(0, 0, 4);
+    put(4, 9, 14);
+    put(8, 19, 24);
+    put(12, 28, 32);
     out[8] = out[13] = out[18] = out[23] = '-';
-    return nullptr;
+    return out + sizeof(Value);
   }
 
   /// The eight digits of four bytes, all worked out at once.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/short_copy.h"
 #include "lakefeed/db/postgres/row_decoder.h"
 #include "lakefeed/db/postgres/wire.h"
 
@@ -61,9 +62,11 @@ class CopyStream : public RowStream {
     const size_t left = unread_.size();
     if (left > 0 && unread_.data() != buffer_.data())
       std::memmove(buffer_.data(), unread_.data(), left);
-    if (left == buffer_.size()) buffer_.resize(left + (left / 2));
-    ARROW_ASSIGN_OR_RAISE(const size_t size,
-                          connection_->ReadCopy(std::span(buffer_).subspan(left), stop));
+    if (left + kCopySlack == buffer_.size()) buffer_.resize(left + (left / 2));
+    ARROW_ASSIGN_OR_RAISE(
+        const size_t size,
+        connection_->ReadCopy(std::span(buffer_).first(buffer_.size() - kCopySlack).subspan(left),
+                              stop));
     unread_ = {buffer_.data(), left + size};
     if (state_ != State::kTrailer) return size > 0 ? Status::OK() : Malformed();
     state_ = State::kIdle;
@@ -132,13 +135,18 @@ class SingleRowStream : public RowStream {
       ARROW_ASSIGN_OR_RAISE(const Rows rows, connection_.NextResult(stop));
       if (!rows) break;
       if (rows.size() == 0) continue;
-      std::string_view* cells = decoder_.NextRow();
+      const auto width = static_cast<int>(decoder_.width());
       size_t bytes = 0;
-      for (int i = 0; std::cmp_less(i, decoder_.width()); ++i) {
-        cells[i] = rows.IsNull(0, i) ? std::string_view() : rows.View(0, i);
-        bytes += sizeof(int32_t) + cells[i].size();
+      for (int i = 0; i < width; ++i) bytes += rows.View(0, i).size();
+      // A copy gives the cells their slack.
+      row_.resize(bytes + kCopySlack);
+      char* end = row_.data();
+      for (int i = 0; i < width; ++i) {
+        const char* begin = std::exchange(end, std::ranges::copy(rows.View(0, i), end).out);
+        decoder_.NextRow()[i] =
+            rows.IsNull(0, i) ? std::string_view() : std::string_view(begin, end);
       }
-      ARROW_RETURN_NOT_OK(decoder_.EndRow(bytes));
+      ARROW_RETURN_NOT_OK(decoder_.EndRow(bytes + (width * sizeof(int32_t))));
       ARROW_RETURN_NOT_OK(decoder_.Flush());
     }
     return decoder_.batch().Finish();
@@ -147,6 +155,7 @@ class SingleRowStream : public RowStream {
  private:
   Connection& connection_;
   RowDecoder decoder_;
+  std::vector<char> row_;
 };
 
 }  // namespace

@@ -86,6 +86,9 @@ class EntryAppender {
     if (pending.used + needed > pending.bytes.size()) ARROW_RETURN_NOT_OK(MakeRoom(bucket, needed));
     pending.used = entry.Encode(&pending.bytes[pending.used]) - pending.bytes.data();
     ++pending.entries;
+    // The processor does not follow this many streams by itself.
+    __builtin_prefetch(pending.bytes.data() + std::min(pending.used + 128, pending.bytes.size()),
+                       1);
     return Status::OK();
   }
 

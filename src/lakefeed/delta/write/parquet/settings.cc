@@ -12,7 +12,8 @@ namespace lakefeed::delta {
 namespace {
 
 constexpr int64_t kSampleRows = 2048;
-constexpr int64_t kPageBytes = 256 * kKiB;
+// Every column has a page open, so a wide table gets smaller ones.
+constexpr int64_t kOpenPageBytes = 4 * kMiB;
 constexpr int kZstdLevel = 1;
 
 // A dictionary for a column that does not repeat costs time and is then thrown away.
@@ -50,7 +51,9 @@ std::shared_ptr<parquet::WriterProperties> ParquetSettingsFor(const arrow::Recor
   settings.compression(arrow::Compression::SNAPPY);
   if (codec == "zstd")
     settings.compression(arrow::Compression::ZSTD)->compression_level(kZstdLevel);
-  settings.data_pagesize(kPageBytes)
+  settings
+      .data_pagesize(
+          std::clamp(kOpenPageBytes / std::max(1, sample.num_columns()), 64 * kKiB, 224 * kKiB))
       ->max_row_group_length(INT64_MAX)
       ->enable_store_decimal_as_integer()
       ->enable_page_checksum()

@@ -9,6 +9,8 @@
 #include <arrow/util/endian.h>
 #include <parquet/properties.h>
 
+#include "lakefeed/core/short_copy.h"
+#include "lakefeed/core/varint.h"
 #include "lakefeed/delta/write/parquet/dictionary.h"
 #include "lakefeed/delta/write/parquet/runs.h"
 
@@ -29,23 +31,19 @@ void ForEachValidRun(const arrow::ArraySpan& values, const Body& body) {
       body);
 }
 
-/// Orders text by its bytes. Most pairs differ in the first eight, which spares a call.
-bool Less(std::string_view left, std::string_view right) {
-  if (left.size() >= 8 && right.size() >= 8) {
-    const auto left_head =
-        arrow::util::SafeLoadAs<uint64_t>(reinterpret_cast<const uint8_t*>(left.data()));
-    const auto right_head =
-        arrow::util::SafeLoadAs<uint64_t>(reinterpret_cast<const uint8_t*>(right.data()));
-    if (left_head != right_head) {
-      return arrow::bit_util::FromBigEndian(left_head) < arrow::bit_util::FromBigEndian(right_head);
-    }
-  }
-  return left < right;
-}
+__extension__ using Head = unsigned __int128;
 
-template <typename Number>
-bool Less(const Number& left, const Number& right) {
-  return left < right;
+/// The first sixteen bytes of text that has slack after it, in a form that orders as they do.
+Head HeadOf(std::string_view text) {
+  static constexpr auto kMasks = [] {
+    std::array<Head, sizeof(Head) + 1> masks{};
+    for (size_t size = 1; size < masks.size(); ++size) masks[size] = ~Head{0} << (128 - (8 * size));
+    return masks;
+  }();
+  const char* in = text.begin();
+  const Head high = arrow::bit_util::FromBigEndian(TakeWord(in));
+  const Head low = arrow::bit_util::FromBigEndian(TakeWord(in));
+  return ((high << 64U) | low) & kMasks[std::min(text.size(), sizeof(Head))];
 }
 
 /// `Held` is how Arrow holds a value and `Value` what Parquet stores. Floats go as their bits.
@@ -59,8 +57,13 @@ class TypedEncoder final : public ValueEncoder {
     const std::span<const Value> values = Gather(slice, gathered.data());
     if (values.empty()) return true;
     if (by_dictionary && !AddIndexes(values)) return false;
-    if (!by_dictionary) ARROW_RETURN_NOT_OK(AppendPlain(values, plain_));
-    if constexpr (kIsText) text_bytes_ += TextBytes(values);
+    if constexpr (kIsText) {
+      text_bytes_ += TextBytes(values);
+      const char* end = slice.buffers[2].data_as<char>() + slice.buffers[2].size;
+      if (!by_dictionary) ARROW_RETURN_NOT_OK(AppendText(values, end, plain_));
+    } else if (!by_dictionary) {
+      ARROW_RETURN_NOT_OK(AppendPlain(values, plain_));
+    }
     return true;
   }
 
@@ -156,44 +159,61 @@ class TypedEncoder final : public ValueEncoder {
     return std::reverse_copy(bytes.begin(), bytes.begin() + decimal_bytes_, out);
   }
 
-  /// Every value passes through here, if only as an entry of the dictionary.
+  /// Every value passes through here or AppendText, if only as an entry of the dictionary.
   Status AppendPlain(std::span<const Value> values, arrow::BufferBuilder& out) {
-    Widen(values);
-    if constexpr (kIsText || kIsWide) {
-      int64_t bytes = std::ssize(values) * (kIsText ? 4 : decimal_bytes_);
-      if constexpr (kIsText) bytes += TextBytes(values);
-      ARROW_RETURN_NOT_OK(out.Reserve(bytes));
-      char* end = out.mutable_data_as<char>() + out.length();
-      for (const Value& value : values) {
-        if constexpr (kIsText) {
-          const auto size = static_cast<uint32_t>(value.size());
-          std::memcpy(end, &size, sizeof(size));
-          end += sizeof(size) + value.copy(end + sizeof(size), size);
-        } else {
-          end = PutWide(end, value);
-        }
-      }
-      out.UnsafeAdvance(bytes);
-      return Status::OK();
+    if constexpr (kIsText) {
+      return AppendText(values, nullptr, out);
     } else {
+      if constexpr (!std::is_unsigned_v<Value>) {
+        auto [least, greatest] = bounds_.value_or(std::pair(values.front(), values.front()));
+        for (const Value& value : values) {
+          least = std::min(least, value);
+          greatest = std::max(greatest, value);
+        }
+        bounds_ = {least, greatest};
+      }
+      if constexpr (kIsWide) {
+        ARROW_RETURN_NOT_OK(out.Reserve(std::ssize(values) * decimal_bytes_));
+        char* end = out.mutable_data_as<char>() + out.length();
+        for (const Value& value : values) end = PutWide(end, value);
+        out.UnsafeAdvance(std::ssize(values) * decimal_bytes_);
+        return Status::OK();
+      }
       return out.Append(values.data(), static_cast<int64_t>(values.size_bytes()));
     }
   }
 
-  void Widen(std::span<const Value> values) {
-    if constexpr (!std::is_unsigned_v<Value>) {
-      Value least = bounds_ ? Value(bounds_->first) : values.front();
-      Value greatest = bounds_ ? Value(bounds_->second) : values.front();
-      for (const Value& value : values) {
-        if (Less(value, least)) least = value;
-        if (Less(greatest, value)) greatest = value;
+  /// `readable_end` is the end of the buffer that holds all the values, if one does.
+  Status AppendText(std::span<const Value> values, const char* readable_end,
+                    arrow::BufferBuilder& out) {
+    const int64_t bytes = TextBytes(values) + (4 * std::ssize(values));
+    ARROW_RETURN_NOT_OK(out.Reserve(bytes + int64_t{kCopySlack}));
+    char* end = out.mutable_data_as<char>() + out.length();
+    out.UnsafeAdvance(bytes);
+    std::string_view least = bounds_ ? bounds_->first : values.front();
+    std::string_view greatest = bounds_ ? bounds_->second : values.front();
+    // A value whose head is strictly between these is no bound.
+    Head least_head = ~Head{0};
+    Head greatest_head = 0;
+    for (const std::string_view value : values) {
+      const auto size = static_cast<uint32_t>(value.size());
+      std::memcpy(end, &size, sizeof(size));
+      end += sizeof(size);
+      if (readable_end != nullptr && readable_end - value.end() >= int64_t{kCopySlack}) {
+        end = CopyWithSlack(end, value);
+        const Head head = HeadOf(value);
+        if (head > least_head && head < greatest_head) continue;
+        least_head = std::min(least_head, head);
+        greatest_head = std::max(greatest_head, head);
+      } else {
+        end += value.copy(end, size);
       }
-      if constexpr (kIsText) {
-        least = least.substr(0, kMaxBoundBytes);
-        greatest = greatest.substr(0, kMaxBoundBytes);
-      }
-      bounds_ = std::pair(Bound(least), Bound(greatest));
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
     }
+    bounds_ = std::pair(Bound(least.substr(0, kMaxBoundBytes)),
+                        Bound(greatest.substr(0, kMaxBoundBytes)));
+    return Status::OK();
   }
 
   std::string BoundBytes(const Bound& bound) const {
