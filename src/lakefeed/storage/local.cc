@@ -1,5 +1,6 @@
 #include "lakefeed/storage/local.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -179,15 +180,19 @@ class LocalStorage : public Storage {
   }
 
   Result<std::vector<std::string>> List(const std::string& folder) override {
+    // A log has thousands of files, and std::filesystem would make a path of each.
+    const fs::path path = root_ / folder;
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(path.c_str()), closedir);
     std::vector<std::string> names;
-    std::error_code error;
-    for (fs::directory_iterator entry(root_ / folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      names.push_back(entry->path().filename().string());
+    if (!entries && errno == ENOENT) return names;
+    if (!entries) return SystemError("list", path);
+    errno = 0;
+    while (const dirent* entry = readdir(entries.get())) {
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") names.emplace_back(name);
+      errno = 0;
     }
-    if (error && error != std::errc::no_such_file_or_directory) {
-      return SystemError("list", root_ / folder, error.value());
-    }
+    if (errno != 0) return SystemError("list", path);
     std::ranges::sort(names);
     return names;
   }

@@ -5,11 +5,15 @@
 
 // A segment file is the chunks in bucket order, then a directory with the bucket, size, entry
 // count and checksum of each, then the directory's size.
+#include <arrow/io/memory.h>
+
 namespace lakefeed::history {
 namespace {
 
 constexpr int64_t kWordBytes = sizeof(uint64_t);
 constexpr int64_t kMaxChunkBytes = 32 * kKiB;
+// Such a file is read at once, and not in a tiny piece for each bucket.
+constexpr int64_t kSmallFileBytes = 256 * kKiB;
 
 Status Damaged() { return Fail(ErrorKind::kDamagedCache, "the key index is damaged"); }
 
@@ -26,6 +30,10 @@ Result<std::shared_ptr<arrow::Buffer>> ReadExactly(arrow::io::RandomAccessFile& 
 Result<std::shared_ptr<EntrySet>> EntrySet::Open(std::shared_ptr<arrow::io::RandomAccessFile> file,
                                                  uint64_t checksum) {
   const int64_t end = file->GetSize().ValueOr(0) - kWordBytes;
+  if (end < kSmallFileBytes) {
+    ARROW_ASSIGN_OR_RAISE(auto whole, ReadExactly(*file, 0, end + kWordBytes));
+    file = std::make_shared<arrow::io::BufferReader>(std::move(whole));
+  }
   ARROW_ASSIGN_OR_RAISE(const auto trailer, ReadExactly(*file, end, kWordBytes));
   const char* in = trailer->data_as<char>();
   const auto size = static_cast<int64_t>(std::min<uint64_t>(TakeWord(in), INT64_MAX));
