@@ -54,6 +54,18 @@ def test_finished_files_are_kept_and_corrected_in_one_commit(feed):
     assert_tidy_and_exact(feed)
 
 
+def test_a_lost_connection_resumes_in_the_same_run(pg_feed):
+    many_rows(pg_feed.db, ROWS)
+    load = pg_feed.start(*SMALL_FILES, env=pg_feed.faults("stop", match="part-00002"))
+    wait_until_stopped(load)
+    [session] = pg_feed.db.loader_sessions()
+    pg_feed.db.run(f"SELECT pg_terminate_backend({session})", "UPDATE t SET n = 0 WHERE id = 1")
+    wait_until(lambda: not pg_feed.db.loader_sessions())
+    load.send_signal(signal.SIGCONT)
+    assert result_of(finish(load))["method"] == "resumed"
+    assert_tidy_and_exact(pg_feed)
+
+
 def test_a_source_that_was_emptied_meanwhile(sqlite_feed):
     many_rows(sqlite_feed.db, ROWS)
     kill_at_third_file(sqlite_feed)
@@ -100,7 +112,11 @@ def test_files_of_another_shape_are_discarded(sqlite_feed, change, flags, expect
 def test_files_with_a_repeated_key_are_discarded(sqlite_feed):
     many_rows(sqlite_feed.db, ROWS)
     sqlite_feed.db.run("UPDATE t SET n = 1 WHERE id = 2")
-    assert finish(sqlite_feed.start(*SMALL_FILES, "--key", "n")).returncode == 1
+    left = []
+    for _ in range(3):
+        assert finish(sqlite_feed.start(*SMALL_FILES, "--key", "n")).returncode == 1
+        left.append(data_files(sqlite_feed))
+    assert left[0] < left[1] == left[2]
     sqlite_feed.db.run("UPDATE t SET n = 2 WHERE id = 2")
     result = sqlite_feed.load("--key", "n")
     assert result["method"] == "full"

@@ -5,6 +5,7 @@ import shutil
 import changes
 import report
 import shapes
+import yardstick
 from changes import Counts
 from checks import Totals, expect
 from measure import Run
@@ -12,6 +13,8 @@ from setting import OURS, Setting, scratch
 
 LIMIT_MB = 400
 LIMIT_PER_ROW = 1.2
+# They show how much of any growth is the server's.
+COPIES = "COPY alone, two connections", "COPY of key and `xmin` alone"
 
 
 def run(setting: Setting) -> None:
@@ -23,8 +26,14 @@ def run(setting: Setting) -> None:
         cells, per_row = [work], []
         for count, own in (small_rows, small[work]), (large_rows, large[work]):
             per_row.append(own.seconds / count)
-            cells += [f"{own.seconds:.2f}", f"{per_row[-1] * 1e9:,.0f}", f"{own.peak_mb:.0f}"]
+            cells += [
+                f"{own.seconds:.2f}",
+                f"{per_row[-1] * 1e9:,.0f}",
+                f"{own.peak_mb:.0f}" if own.peak_mb else "",
+            ]
         rows.append(cells)
+        if work in COPIES:
+            continue
         peak, growth = max(small[work].peak_mb, large[work].peak_mb), per_row[1] / per_row[0]
         targets += [
             report.target(f"{work}: higher peak", peak, "under", LIMIT_MB, " MB"),
@@ -44,6 +53,8 @@ def work_on(setting: Setting, table: shapes.Table) -> tuple[int, dict[str, Run]]
     runs = {}
     with scratch() as folder:
         target, current = folder / "target", folder / "current.parquet"
+        runs[COPIES[0]] = yardstick.copy(database.url, shapes.halves(database, table), rows).run
+        runs[COPIES[1]] = yardstick.copy_keys(database.url, table, rows).run
         runs["Full load"] = setting.load(table, target, Counts(inserted=rows))
         counts = changes.spread_evenly(database, table)
         runs["Incremental load"] = setting.load(table, target, counts)

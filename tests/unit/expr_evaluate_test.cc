@@ -210,6 +210,7 @@ TEST(Expression, SubscriptsStayInsideTheirArray) {
          {"tags[-1]", "data: the index -1"},
          {"p['X'] + named_struct('a', i).a", "1|NULL|293|NULL"},
          {"s[0]", "usage: a subscript needs an array or a map, not string"},
+         {"named_struct('a', 1, 'A', 2)", "usage: named_struct has the name 'A' twice"},
          {"named_struct('a', 1, 'b')", "usage: named_struct takes pairs"}});
 }
 

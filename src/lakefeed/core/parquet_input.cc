@@ -169,6 +169,14 @@ Result<std::unique_ptr<parquet::arrow::FileReader>> OpenParquet(
   arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   parquet::arrow::FileReaderBuilder builder;
   ARROW_RETURN_NOT_OK(builder.Open(input, Properties(), footer));
+  const auto metadata = builder.raw_reader()->metadata();
+  uint64_t rows = 0;
+  for (int group = 0; !footer && group < metadata->num_row_groups(); ++group) {
+    rows += metadata->RowGroup(group)->num_rows();
+  }
+  if (!footer && std::cmp_not_equal(rows, metadata->num_rows())) {
+    return Fail(ErrorKind::kFailed, "it does not have the number of rows recorded for it");
+  }
   return builder.properties(arrow_properties)->Build();
 }
 

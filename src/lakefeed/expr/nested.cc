@@ -139,6 +139,11 @@ Result<NodePtr> NamedStruct(const Nodes& args) {
     if (!name || i + 1 == args.size()) {
       return Fail(ErrorKind::kUsage, "named_struct takes pairs of a name in quotes and a value");
     }
+    if (std::ranges::any_of(fields, [&](const auto& field) {
+          return FoldCase(field->name()) == FoldCase(*name);
+        })) {
+      return Fail(ErrorKind::kUsage, "named_struct has the name '{}' twice", *name);
+    }
     values.push_back(args[i + 1]);
     fields.push_back(arrow::field(*name, values.back()->type));
   }

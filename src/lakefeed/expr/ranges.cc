@@ -81,6 +81,8 @@ Range OfColumn(const ColumnRange& column, const arrow::DataType& type) {
   };
   range.min = bound(column.min);
   range.max = bound(column.max);
+  // Bounds that contradict each other are damaged, and prove nothing.
+  if (!MayReach(range.min, range.max)) range.min = range.max = nullptr;
   range.nan |= nan_bounds > 0;
   range.ordinary = nan_bounds < 2;
   return range;

@@ -39,6 +39,7 @@ class OpenFile {
         ARROW_ASSIGN_OR_RAISE(origin.constant, PartitionValue(file_, *field, mapping_));
       } else if (origin.fact != RowFact::kPosition) {
         origin.stored = FindStored(stored_, *field, mapping_).value_or(-1);
+        if (origin.stored < 0) ARROW_RETURN_NOT_OK(Named(CheckNeverStored(*field)));
         if (origin.stored >= 0 && !Contains(read_, origin.stored)) read_.push_back(origin.stored);
       }
     }
@@ -106,12 +107,19 @@ class OpenFile {
       stored_.push_back(field.field);
       leaves_.push_back(LeavesOf(field));
     }
-    int64_t rows = 0;
-    for (int group = 0; group < footer_->num_row_groups(); ++group)
-      rows += footer_->RowGroup(group)->num_rows();
-    if (rows == footer_->num_rows() && file_.LoggedRows().value_or(rows) == rows)
-      return Status::OK();
+    const int64_t rows = footer_->num_rows();
+    if (file_.LoggedRows().value_or(rows) == rows) return Status::OK();
     return Fail(ErrorKind::kFailed, "it does not have the number of rows recorded for it");
+  }
+
+  // A column that a file lacks is NULL, unless the log shows that the file has lost its name.
+  Status CheckNeverStored(const arrow::Field& field) const {
+    const Json stats = ParseJson(mapping_ == Mapping::kId ? "" : file_.stats);
+    const std::string name = PhysicalName(field, mapping_);
+    const Json& least = Member(Member(stats, "minValues"), name.c_str());
+    if (least.is_null() || least.is_object()) return Status::OK();
+    return Fail(ErrorKind::kFailed, "it lacks the column '{}', which the log has values for",
+                field.name());
   }
 
   Result<ArrayPtr> Column(const arrow::Field& field, const Origin& origin,
@@ -184,10 +192,12 @@ Result<NextStream> RowGroupsOf(const Table& table, const DataFile& file, const S
       const int group = next++;
       const int64_t first_row =
           std::exchange(row, row + open->footer().RowGroup(group)->num_rows());
-      if (!skip_by ||
-          skip_by->MayBeTrue([&](const auto& path) { return open->RangeOf(group, path); })) {
-        return ReadGroup(open, fields, group, first_row, bytes);
-      }
+      const Result<bool> wanted = CatchExceptions([&]() -> Result<bool> {
+        return !skip_by ||
+               skip_by->MayBeTrue([&](const auto& path) { return open->RangeOf(group, path); });
+      });
+      ARROW_RETURN_NOT_OK(open->Named(wanted.status()));
+      if (*wanted) return ReadGroup(open, fields, group, first_row, bytes);
     }
     return nullptr;
   });

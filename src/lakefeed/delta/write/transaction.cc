@@ -111,9 +111,14 @@ void Transaction::SetTxn(std::string app_id, int64_t version) {
 Result<std::pair<std::string, std::shared_ptr<arrow::io::OutputStream>>> Transaction::CreateFile(
     const std::string& folder, const std::string& codec) {
   std::unique_lock lock(mutex_);
-  std::string path =
-      fmt::format("{}part-{:05}-{}.{}.parquet", folder, created_paths_.size(), id_, codec);
-  created_paths_.push_back(path);
+  std::string path;
+  while (true) {
+    path = fmt::format("{}part-{:05}-{}.{}.parquet", folder, created_paths_.size(), id_, codec);
+    created_paths_.push_back(path);
+    // An earlier attempt to create the table may have kept files under the same id.
+    if (base_.snapshot().exists() || !base_.storage()->Stat(path).ok()) break;
+    kept_paths_.push_back(path);
+  }
   lock.unlock();
   ARROW_ASSIGN_OR_RAISE(auto stream, base_.storage()->Create(path, storage::Durability::kDurable));
   return std::pair(std::move(path), std::move(stream));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-// A segment file is the chunks in bucket order, then a directory with the bucket, size, entry
-// count and checksum of each, then the directory's size.
 #include <arrow/io/memory.h>
 
+// A segment file is the chunks in bucket order, then a directory with the bucket, size, entry
+// count and checksum of each, then the directory's size.
 namespace lakefeed::history {
 namespace {
 

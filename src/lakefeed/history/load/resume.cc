@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "lakefeed/delta/log/action_json.h"
@@ -12,6 +13,9 @@
 
 namespace lakefeed::history {
 namespace {
+
+// A load that fails again and again must not fill the disk.
+constexpr size_t kMaxCopies = 2;
 
 /// A note has the name of its file.
 std::string NotePath(const std::string& file = "") { return kCacheFolder + "/resume/" + file; }
@@ -28,6 +32,19 @@ std::string PlanDigest(const Session& session) {
   return Checksum(DumpJson(parts));
 }
 
+Json ReadNote(storage::Storage& storage, const std::string& name) {
+  return ParseJson(Unsealed(storage.Read(NotePath(name)).ValueOr("")));
+}
+
+size_t CountCopies(storage::Storage& storage) {
+  std::set<int64_t> timestamps;
+  for (const std::string& name : NotedFiles(storage).ValueOr(Names())) {
+    if (const auto micros = IntMember(ReadNote(storage, name), "timestamp"))
+      timestamps.insert(*micros);
+  }
+  return timestamps.size();
+}
+
 using FilesByTimestamp = std::map<int64_t, std::vector<delta::DataFile>>;
 
 Result<FilesByTimestamp> ReadNotes(const Session& session) {
@@ -36,7 +53,7 @@ Result<FilesByTimestamp> ReadNotes(const Session& session) {
   FilesByTimestamp copies;
   ARROW_ASSIGN_OR_RAISE(const Names names, NotedFiles(storage));
   for (const std::string& name : names) {
-    const Json note = ParseJson(Unsealed(storage.Read(NotePath(name)).ValueOr("")));
+    const Json note = ReadNote(storage, name);
     if (StringMember(note, "plan") != plan) continue;
     ARROW_ASSIGN_OR_RAISE(delta::Actions actions,
                           delta::ParseActions(StringMember(note, "action").value_or("")));
@@ -78,20 +95,21 @@ Result<PartialCopy> Examine(const Session& session, int64_t timestamp_micros,
 Result<std::optional<PartialCopy>> FindPartialCopy(const Session& session) {
   if (!IsResumable(session)) return std::nullopt;
   FilesByTimestamp copies = ReadNotes(session).ValueOr(FilesByTimestamp());
-  if (copies.empty()) return std::nullopt;
-  auto& [timestamp_micros, files] = *std::ranges::max_element(copies, {}, TotalBytes);
-  auto copy = Examine(session, timestamp_micros, std::move(files));
-  if (copy.ok()) return std::move(*copy);
-  ARROW_RETURN_NOT_OK(session.workspace.context.cancellation().Check());
-  session.workspace.context.Notice("an interrupted load could not be resumed: " +
-                                   copy.status().message());
+  while (!copies.empty()) {
+    auto largest = copies.extract(std::ranges::max_element(copies, {}, TotalBytes));
+    auto copy = Examine(session, largest.key(), std::move(largest.mapped()));
+    if (copy.ok()) return std::move(*copy);
+    ARROW_RETURN_NOT_OK(session.workspace.context.cancellation().Check());
+    session.workspace.context.Notice("an interrupted load could not be resumed: " +
+                                     copy.status().message());
+  }
   return std::nullopt;
 }
 
 std::function<void(const delta::DataFile&)> FileNoter(const Session& session,
                                                       delta::Transaction& transaction,
                                                       int64_t timestamp_micros) {
-  if (!IsResumable(session)) return nullptr;
+  if (!IsResumable(session) || CountCopies(*session.table.storage()) >= kMaxCopies) return nullptr;
   return [&transaction, timestamp_micros, plan = PlanDigest(session)](const delta::DataFile& file) {
     const Json note = {{"plan", plan},
                        {"timestamp", timestamp_micros},

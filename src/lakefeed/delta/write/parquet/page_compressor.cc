@@ -7,11 +7,11 @@
 #include <zstd.h>
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/delta/write/parquet/settings.h"
 
 namespace lakefeed::delta {
 namespace {
 
-constexpr int kZstdLevel = 1;
 constexpr size_t kSampleBytes = 64 * kKiB;
 constexpr int64_t kPagesPerTrial = 128;
 // From the slowest to the fastest. The last leaves only the coding of single bytes.

@@ -14,7 +14,6 @@ namespace {
 constexpr int64_t kSampleRows = 2048;
 // Every column has a page open, so a wide table gets smaller ones.
 constexpr int64_t kOpenPageBytes = 4 * kMiB;
-constexpr int kZstdLevel = 1;
 
 // A dictionary for a column that does not repeat costs time and is then thrown away.
 bool Repeats(const arrow::Array& values) {

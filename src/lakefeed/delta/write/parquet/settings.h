@@ -9,6 +9,8 @@
 
 namespace lakefeed::delta {
 
+constexpr int kZstdLevel = 1;
+
 /// "zstd" or "snappy": as `delta.parquet.compression.codec` says. By default it is Snappy, as for
 /// other writers, but ZSTD for a table that loads fill, since that is kept for years.
 std::string_view CodecOf(const Snapshot& snapshot);
