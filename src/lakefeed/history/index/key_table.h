@@ -48,7 +48,8 @@ class KeyTable {
     const size_t mask = positions_.size() - 1;
     size_t at = key_hash & mask;
     for (; positions_[at] != 0; at = (at + 1) & mask) {
-      next_ = positions_[at];
+      if (((positions_[at] ^ static_cast<uint32_t>(key_hash)) & ~mask) != 0) continue;
+      next_ = positions_[at] & mask;
       if (has_it(slots_[next_ - 1])) return slots_[next_ - 1];
     }
     Slot& slot = slots_.emplace_back();
@@ -56,7 +57,8 @@ class KeyTable {
     slot.key = word;
     slot.key_size = static_cast<uint32_t>(key.size());
     if (!fits) keys_.append(key);
-    next_ = positions_[at] = static_cast<uint32_t>(slots_.size());
+    next_ = slots_.size();
+    positions_[at] = static_cast<uint32_t>(next_ | (key_hash & ~mask));
     return slot;
   }
 
@@ -94,12 +96,14 @@ class KeyTable {
     for (size_t i = 0; i < slots_.size(); ++i) {
       size_t at = slots_[i].key_hash & mask;
       while (positions_[at] != 0) at = (at + 1) & mask;
-      positions_[at] = static_cast<uint32_t>(i + 1);
+      positions_[at] = static_cast<uint32_t>((i + 1) | (slots_[i].key_hash & ~mask));
     }
   }
 
   std::vector<Slot> slots_;
-  std::vector<uint32_t> positions_;  ///< A slot's number plus one; zero where free.
+  /// Zero where free. Else a slot's number plus one, below some bits of its key's hash, which spare
+  /// a look at most other keys' slots.
+  std::vector<uint32_t> positions_;
   std::string keys_;
   size_t next_ = 0;  ///< The slot after the last one found.
 };
