@@ -48,11 +48,11 @@ def install() -> Path:
 
 
 @contextmanager
-def started(keep: Path | None, name: str) -> Iterator[Postgres]:
+def started(keep: Path | None, name: str, **settings: str) -> Iterator[Postgres]:
     """The database `name`, in a cluster that outlives the run only if it is in `keep`."""
     if not os.environ.get(BIN_VARIABLE):
         os.environ[BIN_VARIABLE] = str(install())
-    with Server(**SETTINGS) as server:
+    with Server(**(SETTINGS | settings)) as server:
         if keep:
             server.data = keep.resolve() / "data"
             server.data.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ pytest.register_assert_rewrite("support")
 
 from support.databases import Postgres, Sqlite  # noqa: E402
 from support.feed import Feed  # noqa: E402
+from support.log_feed import LOGICAL, LogFeed  # noqa: E402
 from support.postgres import Server  # noqa: E402
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -26,14 +27,33 @@ def own_server():
         yield started.create().start()
 
 
+def drop(database):
+    database.close()
+    admin = Postgres(database.server, "postgres")
+    admin.run(f"DROP DATABASE {database.name} WITH (FORCE)")
+    admin.close()
+
+
 @pytest.fixture
 def pg(server):
     database = Postgres(server)
     yield database
-    database.close()
-    admin = Postgres(server, "postgres")
-    admin.run(f"DROP DATABASE {database.name} WITH (FORCE)")
-    admin.close()
+    drop(database)
+
+
+@pytest.fixture(scope="session")
+def log_server():
+    with Server(**LOGICAL) as started:
+        yield started.create().start()
+
+
+@pytest.fixture
+def log_feed(log_server, target):
+    """Table `t` under `--detect log`."""
+    feed = LogFeed(Postgres(log_server), target)
+    yield feed
+    feed.wait_for_idle_slots()
+    drop(feed.db)
 
 
 @pytest.fixture

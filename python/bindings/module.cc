@@ -12,9 +12,8 @@
 #include "lakefeed/core/version.h"
 #include "lakefeed/delta/perform.h"
 #include "lakefeed/history/describe.h"
-#include "lakefeed/history/load.h"
 #include "lakefeed/history/read.h"
-#include "lakefeed/history/verify.h"
+#include "loading.h"
 
 namespace lakefeed::python {
 namespace {
@@ -46,17 +45,6 @@ nb::capsule StreamCapsule(const history::RowSource& rows) {
   return Capsule<ArrowArrayStream>("arrow_array_stream", [&](ArrowArrayStream* out) {
     return arrow::ExportRecordBatchReader(reader, out);
   });
-}
-
-std::string Load(const std::string& arguments) {
-  const auto options = Unwrap(history::ParseLoadOptions(ParseJson(arguments)));
-  return DumpJson(ToJson(Call([&](Context& context) { return history::Load(options, context); })));
-}
-
-std::string Verify(const std::string& arguments, bool repair) {
-  const auto options = Unwrap(history::ParseLoadOptions(ParseJson(arguments)));
-  return DumpJson(
-      ToJson(Call([&](Context& context) { return history::Verify(options, repair, context); })));
 }
 
 /// Null for None. Otherwise `capsule` is what `__arrow_c_stream__` returned.
@@ -133,8 +121,7 @@ void BindTable(nb::module_& module) {
 
 NB_MODULE(_engine, module) {
   module.attr("version") = std::string(lakefeed::kVersion);
-  module.def("load", lakefeed::python::Load);
-  module.def("verify", lakefeed::python::Verify);
+  lakefeed::python::BindLoading(module);
   module.def("write", lakefeed::python::Write);
   lakefeed::python::BindTable(module);
 }

@@ -5,7 +5,15 @@ import pyarrow as _pyarrow  # noqa: F401
 
 from lakefeed import _engine
 from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
-from lakefeed.loading import Discrepancy, LoadResult, VerifyResult, load, verify
+from lakefeed.loading import (
+    Discrepancy,
+    LoadResult,
+    VerifyResult,
+    drop_slot,
+    load,
+    load_tables,
+    verify,
+)
 from lakefeed.rows import Rows
 from lakefeed.table import DataFile, Table
 from lakefeed.writing import Clause, VacuumResult, WriteResult, write
@@ -27,7 +35,9 @@ __all__ = [
     "VacuumResult",
     "VerifyResult",
     "WriteResult",
+    "drop_slot",
     "load",
+    "load_tables",
     "verify",
     "write",
 ]

@@ -1,10 +1,12 @@
 """Loading a table, and comparing it with its source."""
 
 import json
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, TypedDict, Unpack
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack
 
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, encode
@@ -41,6 +43,21 @@ class SourceOptions(TypedDict, total=False):
     memory: int | str | None
 
 
+class LoadOptions(SourceOptions, total=False):
+    """The further options of `load`."""
+
+    mode: Mode
+    detect: Literal["auto", "version", "compare", "log"]
+    schema_drift: Literal["follow", "fail"]
+    range_digests: Literal["auto", "always", "never"]
+    target_file_size: int | str | None
+    dry_run: bool
+    follow: bool
+    interval: str | None
+    slot: str | None
+    commit_size: int | str | None
+
+
 @dataclass(frozen=True)
 class LoadResult:
     """What one load did or, in a dry run, would do."""
@@ -53,13 +70,16 @@ class LoadResult:
     seconds: float
     rows: int
     source: str
-    method: Literal["full", "resumed", "version", "digest", "compare", "cursor"]
+    method: Literal["full", "resumed", "version", "digest", "compare", "cursor", "log"]
     timestamp: datetime | None
     misfits: int
     rounded: int
     schema_changes: list[str]
     dry_run: bool
     notices: list[str]
+
+
+OnLoad = Callable[[LoadResult], object]
 
 
 @dataclass(frozen=True)
@@ -104,36 +124,74 @@ def _subject(
     return arguments
 
 
+def _result(fields: dict[str, Any]) -> LoadResult:
+    if fields["timestamp"] is not None:
+        fields["timestamp"] = datetime.fromisoformat(fields["timestamp"])
+    return LoadResult(**fields)
+
+
+def _load(tables: Sequence[Mapping[str, object]], on_load: OnLoad | None) -> list[LoadResult]:
+    raised: list[BaseException] = []
+
+    def loaded(text: str) -> bool:
+        try:
+            return on_load is None or on_load(_result(json.loads(text))) is not False
+        except BaseException as error:  # It cannot pass through the engine.
+            raised.append(error)
+            return False
+
+    retrying = partial(logging.getLogger("lakefeed").warning, "will try again: %s")
+    results = _engine.load([encode(table) for table in tables], loaded, retrying)
+    if raised:
+        raise raised[0]
+    return [_result(fields) for fields in json.loads(results)]
+
+
 def load(
     source: PathLike,
     table: PathLike | None = None,
     target: PathLike | None = None,
     *,
-    mode: Mode = "history",
-    detect: Literal["auto", "version", "compare"] = "auto",
-    schema_drift: Literal["follow", "fail"] = "follow",
-    range_digests: Literal["auto", "always", "never"] = "auto",
-    target_file_size: int | str | None = None,
-    dry_run: bool = False,
-    **options: Unpack[SourceOptions],
+    on_load: OnLoad | None = None,
+    **options: Unpack[LoadOptions],
 ) -> LoadResult:
     """Appends what changed in `table`, or in `query`, to the history at `target`.
 
     `source` is a URL, a connection string, or the name of an environment variable that holds one.
-    The load makes one commit or none, releases the GIL, and stops on Ctrl-C.
+    The load releases the GIL, and stops on Ctrl-C. With `follow` it goes on until then, or until
+    `on_load`, which gets the first result and that of each commit, returns False.
     """
-    own = {
-        "mode": mode,
-        "detect": detect,
-        "schema_drift": schema_drift,
-        "range_digests": range_digests,
-        "target_file_size": target_file_size,
-        "dry_run": dry_run,
-    }
-    result = json.loads(_engine.load(encode(_subject(source, table, target, options) | own)))
-    if result["timestamp"] is not None:
-        result["timestamp"] = datetime.fromisoformat(result["timestamp"])
-    return LoadResult(**result)
+    return _load([_subject(source, table, target, options)], on_load)[0]
+
+
+def load_tables(
+    source: PathLike,
+    targets: Mapping[str, PathLike],
+    *,
+    on_load: OnLoad | None = None,
+    **options: Unpack[LoadOptions],
+) -> dict[str, LoadResult]:
+    """Loads each table into its target. Under `detect="log"` they share `slot`.
+
+    If one fails, the others are still loaded, and then its error is raised.
+    """
+    tables = [_subject(source, table, target, options) for table, target in targets.items()]
+    return dict(zip(targets, _load(tables, on_load), strict=True))
+
+
+def drop_slot(
+    source: PathLike,
+    target: PathLike | None = None,
+    *,
+    slot: str | None = None,
+    table: str | None = None,
+) -> bool:
+    """Removes the slot and publication of `target`, or those named `slot`, from the source.
+
+    With `table`, only takes that out of them. False if there was nothing to remove.
+    """
+    arguments = {"source": source, "target": target, "slot": slot, "table": table}
+    return bool(json.loads(_engine.drop_slot(encode(arguments)))["dropped"])
 
 
 def verify(

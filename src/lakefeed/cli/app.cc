@@ -73,9 +73,7 @@ int Report(const Status& failure, bool json) {
 
 int Run(const Command& command, Invocation& invocation) {
   const Result<int> status = CatchExceptions([&] { return command.run(invocation); });
-  for (const std::string& notice : invocation.context.notices()) {
-    std::fputs(("note: " + notice + "\n").c_str(), stderr);
-  }
+  invocation.ShowNotices();
   if (!status.ok()) return Report(status.status(), invocation.json);
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return *status;
   return Report(Fail(ErrorKind::kFailed, "cannot write to standard output"), false);
@@ -85,8 +83,9 @@ int Dispatch(int argc, char** argv) {
   // Only for the widths of characters; nothing that is parsed or printed follows the locale.
   std::setlocale(LC_CTYPE, "C.UTF-8");
   StopOnSignals();
-  std::vector<Command> commands = {DemoCommand(), LoadCommand(),    VerifyCommand(), ReadCommand(),
-                                   InfoCommand(), HistoryCommand(), DoctorCommand()};
+  std::vector<Command> commands = {DemoCommand(),   LoadCommand(),    VerifyCommand(),
+                                   ReadCommand(),   InfoCommand(),    HistoryCommand(),
+                                   DoctorCommand(), DropSlotCommand()};
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",

@@ -54,6 +54,12 @@ Flags VersionFlags() {
           Value("--timestamp", "TIME", "The version that was the latest then")};
 }
 
+void Invocation::ShowNotices() {
+  for (const Names notices = context.notices(); notices_shown < notices.size(); ++notices_shown) {
+    std::fputs(("note: " + notices[notices_shown] + "\n").c_str(), stderr);
+  }
+}
+
 Json Invocation::Take(const char* key) {
   Json value = Member(arguments, key);
   arguments.erase(key);

@@ -42,7 +42,10 @@ struct Invocation {
   Json arguments;  ///< Only those that were given.
   bool json = false;
   Context& context;
+  size_t notices_shown = 0;
 
+  /// Prints the notices that are new, on standard error.
+  void ShowNotices();
   /// Removes an argument that is the command's own, and not the engine's.
   Json Take(const char* key);
   Status Require(const Names& positional_keys) const;
@@ -60,6 +63,7 @@ struct Command {
 Command LoadCommand();
 Command VerifyCommand();
 Command DoctorCommand();
+Command DropSlotCommand();
 Command ReadCommand();
 Command InfoCommand();
 Command HistoryCommand();

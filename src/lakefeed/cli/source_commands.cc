@@ -1,10 +1,13 @@
 // The commands that read a database.
 
+#include <cstdio>
 #include <utility>
 
 #include "lakefeed/cli/command.h"
 #include "lakefeed/cli/reports.h"
 #include "lakefeed/history/describe.h"
+#include "lakefeed/history/follow.h"
+#include "lakefeed/history/slots.h"
 
 namespace lakefeed::cli {
 namespace {
@@ -50,8 +53,25 @@ Result<history::LoadOptions> OptionsWithTarget(Invocation& call) {
   return history::ParseLoadOptions(call.arguments);
 }
 
+Result<int> RunFollow(Invocation& call, const history::LoadOptions& options) {
+  const history::FollowObserver observer{
+      .loaded =
+          [&](size_t, const history::LoadResult& result) {
+            call.ShowNotices();
+            Print(call.json ? DumpJson(ToJson(result)) + "\n" : Summary(result));
+            return std::fflush(stdout) == 0;
+          },
+      .retrying =
+          [](const Status& failure) {
+            std::fputs(("note: will try again: " + UserMessage(failure) + "\n").c_str(), stderr);
+          }};
+  ARROW_RETURN_NOT_OK(history::Follow({&options, 1}, call.context, observer));
+  return 0;
+}
+
 Result<int> RunLoad(Invocation& call) {
   ARROW_ASSIGN_OR_RAISE(const history::LoadOptions options, OptionsWithTarget(call));
+  if (options.follow) return RunFollow(call, options);
   ARROW_ASSIGN_OR_RAISE(const history::LoadResult result, WithProgress(call.context, [&] {
                           return history::Load(options, call.context);
                         }));
@@ -74,17 +94,25 @@ std::string DoctorText(const Json& report) {
   for (const auto& [name, value] : report.items()) {
     if (value.is_string()) facts.push_back({name, value.get<std::string>()});
   }
-  const Json& table = Member(report, "table");
-  if (table.is_null()) return Aligned(facts);
   const auto text = [](const Json& object, const char* name) {
     return StringMember(object, name).value_or("");
   };
+  for (const Json& slot : Member(report, "slots")) {
+    facts.push_back(
+        {"slot",
+         fmt::format("{}: {}, {} behind, keeps {} of WAL", text(slot, "name"), text(slot, "state"),
+                     FormatSize(IntMember(slot, "lag_bytes").value_or(0)),
+                     FormatSize(IntMember(slot, "retained_bytes").value_or(0)))});
+  }
+  const Json& table = Member(report, "table");
+  if (table.is_null()) return Aligned(facts);
   const int64_t rows = IntMember(table, "estimated_rows").value_or(0);
   const Names key = StringsOf(Member(table, "key"));
   facts.push_back({text(table, "kind"),
                    text(table, "name") + (rows > 0 ? ", about " + Counted(rows, "row") : "")});
   facts.push_back({"key", key.empty() ? "none" : Join(key)});
   facts.push_back({"detect", text(table, "detect") + ": " + text(table, "reason")});
+  if (table.contains("log")) facts.push_back({"its log", text(table, "log")});
   std::vector<Names> columns = {{"column", "source type", "stored as", "Delta type"}};
   for (const Json& column : Member(table, "columns")) {
     columns.push_back({text(column, "name"), text(column, "source_type"), text(column, "stored_as"),
@@ -102,6 +130,18 @@ Result<int> RunDoctor(Invocation& call) {
   return 0;
 }
 
+Result<int> RunDropSlot(Invocation& call) {
+  ARROW_RETURN_NOT_OK(call.Require({"source"}));
+  ARROW_ASSIGN_OR_RAISE(const Json result, history::DropSlot(call.arguments, call.context));
+  const std::string slot = "the slot " + StringMember(result, "slot").value_or("");
+  const auto table = StringMember(call.arguments, "table");
+  const std::string subject =
+      table ? Printable(*table) + " in " + slot : slot + " and its publication";
+  const bool dropped = BoolMember(result, "dropped") == true;
+  Print((call.json ? DumpJson(result) : subject + (dropped ? ": dropped" : ": not there")) + "\n");
+  return 0;
+}
+
 }  // namespace
 
 Command LoadCommand() {
@@ -109,7 +149,11 @@ Command LoadCommand() {
       Value("--mode", "MODE",
             "history (default), force_full, append_inserts, simple_delta, simple_delta_check, "
             "overwrite or mirror"),
-      Value("--detect", "HOW", "auto (default), version or compare"),
+      Value("--detect", "HOW", "auto (default), version, compare or log"),
+      Switch("--follow", "Keep loading until stopped"),
+      Value("--interval", "TIME", "With --follow, the time between commits (default: 10s)"),
+      Value("--slot", "NAME", "The log's slot and publication (default: the target's own)"),
+      Value("--commit-size", "SIZE", "Commit after this much of the log (default: 256MB)"),
       Value("--range-digests", "WHEN",
             "Skip unchanged key ranges: auto (default, on a slow link), always or never"),
       Value("--target-file-size", "SIZE", "The size of data files (default: 128MB)"),
@@ -121,6 +165,7 @@ Command LoadCommand() {
       SourceFlags() + own + ShapeFlags() + TargetFlags(),
       {"lakefeed load postgresql://me@db/shop public.orders lake/orders",
        "lakefeed load SHOP_URL customers lake/customers --exclude password_hash --max-deletes 5%",
+       "lakefeed load SHOP_URL public.orders lake/orders --detect log --follow",
        "lakefeed load sqlite:///shop.db --query \"SELECT * FROM orders WHERE paid\" lake/paid "
        "--key id"},
       RunLoad};
@@ -134,6 +179,17 @@ Command VerifyCommand() {
           {"lakefeed verify postgresql://me@db/shop public.orders lake/orders",
            "lakefeed verify SHOP_URL public.orders lake/orders --repair"},
           RunVerify};
+}
+
+Command DropSlotCommand() {
+  return {"drop-slot",
+          "Remove the slot and publication that --detect log made",
+          {SourceFlags().front(), TargetArgument(),
+           Value("--slot", "NAME", "This slot, in place of TARGET's"),
+           Value("--table", "TABLE", "Only take this table out of the slot")},
+          {"lakefeed drop-slot postgresql://me@db/shop lake/orders",
+           "lakefeed drop-slot SHOP_URL --slot shop --table public.orders"},
+          RunDropSlot};
 }
 
 Command DoctorCommand() {

@@ -35,6 +35,10 @@ Result<BatchPtr> RowSpool::Get(const Held& held) const {
   return arrow::ipc::ReadRecordBatch(schema_, &no_dictionaries, options, &in);
 }
 
+Result<BatchPtr> RowSpool::BatchAt(int64_t first_row) const {
+  return Get(*std::ranges::lower_bound(batches_, first_row, {}, &Held::first_row));
+}
+
 ReaderPtr RowSpool::Read() const {
   return MakeReader(schema_, [this, next = size_t{0}]() mutable -> Result<BatchPtr> {
     return next < batches_.size() ? Get(batches_[next++]) : nullptr;

@@ -28,6 +28,9 @@ class RowSpool {
   /// The size of the rows in memory.
   int64_t bytes() const { return bytes_; }
 
+  /// The batch for which Put returned `first_row`.
+  Result<BatchPtr> BatchAt(int64_t first_row) const;
+
   /// All rows in order. The spool must outlive the reader.
   ReaderPtr Read() const;
 

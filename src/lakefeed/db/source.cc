@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "lakefeed/db/postgres/log/postgres_log.h"
 #include "lakefeed/db/postgres/postgres_source.h"
 #include "lakefeed/db/sqlite/sqlite_source.h"
 
@@ -12,9 +13,10 @@ namespace {
 struct Driver {
   decltype(&OpenSource) open;
   decltype(&DescribeServer) describe;
+  decltype(&OpenChangeLog) open_log = nullptr;
 };
 
-constexpr Driver kPostgres = {postgres::Open, postgres::Describe};
+constexpr Driver kPostgres = {postgres::Open, postgres::Describe, postgres::OpenLog};
 constexpr Driver kSqlite = {sqlite::Open, sqlite::Describe};
 
 std::string Resolve(const std::string& locator) {
@@ -37,11 +39,27 @@ Result<Driver> DriverFor(const std::string& locator) {
               "existing SQLite file, or the name of an environment variable that holds one");
 }
 
+Status NoLog() {
+  return Fail(ErrorKind::kUsage, "--detect log needs PostgreSQL; leave it out for this source");
+}
+
 }  // namespace
+
+Result<LoggedTablePtr> Source::DescribeLog(const LogRequest& /*request*/) { return NoLog(); }
+
+Result<std::unique_ptr<ChangeLog>> OpenChangeLog(const std::string& locator,
+                                                 const std::string& slot,
+                                                 const Cancellation& cancellation) {
+  const std::string resolved = Resolve(locator);
+  ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
+  if (driver.open_log == nullptr) return NoLog();
+  return driver.open_log(resolved, slot, cancellation);
+}
 
 Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Selector& selector,
                                            const Cancellation& cancellation) {
-  const Selector trimmed{selector.table, std::string(Strip(selector.query, " \t\r\n;"))};
+  const Selector trimmed{selector.table, std::string(Strip(selector.query, " \t\r\n;")),
+                         selector.snapshot};
   if (trimmed.table.empty() == trimmed.query.empty()) {
     return Fail(ErrorKind::kUsage, "give either a table or a query");
   }

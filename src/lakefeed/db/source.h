@@ -13,10 +13,14 @@
 
 namespace lakefeed::db {
 
-/// What to read: exactly one of the two is set.
+struct LoggedTable;
+struct LogRequest;
+
+/// What to read: exactly one of the first two is set.
 struct Selector {
   std::string table;
   std::string query;
+  std::string snapshot;  ///< The id of a LogSnapshot to read under, in place of a new one.
 };
 
 struct Column {
@@ -164,6 +168,9 @@ class Source {
 
   virtual Result<int64_t> Count(const std::string& filter) = 0;
 
+  /// Prepares for reading the table's changes from a ChangeLog, or says why that cannot be done.
+  virtual Result<std::shared_ptr<const LoggedTable>> DescribeLog(const LogRequest& request);
+
   /// Call after the last read: fails if what was read may not have been the snapshot's rows.
   virtual Status ConfirmSnapshot() = 0;
 };
@@ -174,6 +181,7 @@ Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Sel
                                            const Cancellation& cancellation);
 
 /// Connects, and describes the server and this user's rights as an object of short texts.
+/// `slots`, if it is there, lists the slots of the database's change log.
 Result<Json> DescribeServer(const std::string& locator, const Cancellation& cancellation);
 
 }  // namespace lakefeed::db

@@ -8,6 +8,7 @@
 #include "lakefeed/delta/write/data_writer.h"
 #include "lakefeed/history/index/key_index.h"
 #include "lakefeed/history/load/shaper.h"
+#include "lakefeed/history/log/log_plan.h"
 
 namespace lakefeed::history {
 namespace {
@@ -46,8 +47,16 @@ Status TryReading(db::Source& source, const Plan& plan, const Cancellation& canc
   return streams.front()->Next(cancellation).status();
 }
 
-Result<Json> DescribePlan(const LoadOptions& options, db::Source& source, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const Plan plan, MakePlan(options, source, nullptr, context));
+// It has a source of its own, since a refusal can spoil a transaction.
+std::string LogVerdict(const LoadOptions& options, const Plan& plan, Context& context) {
+  const auto source = db::OpenSource(options.source, options.selector, context.cancellation());
+  const auto logged =
+      source.ok() ? (*source)->DescribeLog(RequestFor(PlanForLog(plan))) : source.status();
+  if (!logged.ok()) return UserMessage(logged.status());
+  return "can be followed" + ((*logged)->caveat.empty() ? "" : ", but " + (*logged)->caveat);
+}
+
+Result<Json> DescribePlan(const Plan& plan, db::Source& source, Context& context) {
   ARROW_RETURN_NOT_OK(TryReading(source, plan, context.cancellation()));
   const db::Relation& relation = source.relation();
   Json columns = Json::array();
@@ -143,10 +152,13 @@ Result<Json> DescribeFiles(const delta::Table& table, const std::string& where) 
 Result<Json> DescribeSource(const LoadOptions& options, Context& context) {
   ARROW_ASSIGN_OR_RAISE(Json report, db::DescribeServer(options.source, context.cancellation()));
   if (options.selector.table.empty() && options.selector.query.empty()) return report;
-  ARROW_ASSIGN_OR_RAISE(const auto source,
+  ARROW_ASSIGN_OR_RAISE(auto source,
                         db::OpenSource(options.source, options.selector, context.cancellation()));
-  auto table = DescribePlan(options, *source, context);
+  const auto plan = MakePlan(options, *source, nullptr, context);
+  auto table = plan.ok() ? DescribePlan(*plan, *source, context) : plan.status();
   ARROW_RETURN_NOT_OK(About(source->relation().label, table.status()));
+  source.reset();
+  if (report.contains("log")) (*table)["log"] = LogVerdict(options, *plan, context);
   report["table"] = std::move(*table);
   return report;
 }

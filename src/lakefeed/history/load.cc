@@ -1,11 +1,13 @@
 #include "lakefeed/history/load.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/history/load/attempts.h"
 #include "lakefeed/history/load/commit_changes.h"
 #include "lakefeed/history/load/rebuild.h"
+#include "lakefeed/history/log/slot_loader.h"
 
 namespace lakefeed::history {
 
@@ -33,20 +35,44 @@ Json ToJson(const LoadResult& result) {
           {"notices", result.notices}};
 }
 
-Result<LoadResult> Load(const LoadOptions& options, Context& context) {
-  const auto started = std::chrono::steady_clock::now();
-  LoadResult result;
-  ARROW_RETURN_NOT_OK(RunSession(options, context, [&](Session& session, const Attempt& attempt) {
-    auto index = ObtainKeyIndex(session, !attempt.index_damaged);
-    ARROW_RETURN_NOT_OK(About(session.source->relation().label, index.status()));
-    return CommitChanges(session, std::move(*index), std::nullopt, attempt.id).Value(&result);
-  }));
+void AddUp(LoadResult& total, const LoadResult& later) {
+  const LoadResult earlier = std::exchange(total, later);
+  total.kind = std::max(earlier.kind, later.kind);
+  if (later.method == "log" && !earlier.method.empty()) total.method = earlier.method;
+  if (!later.timestamp_micros) total.timestamp_micros = earlier.timestamp_micros;
+  for (const auto count : {&LoadResult::inserted, &LoadResult::updated, &LoadResult::deleted,
+                           &LoadResult::misfits, &LoadResult::rounded}) {
+    total.*count += earlier.*count;
+  }
+  total.schema_changes.insert(total.schema_changes.begin(), earlier.schema_changes.begin(),
+                              earlier.schema_changes.end());
+}
+
+void Conclude(LoadResult& result, std::chrono::steady_clock::time_point started, Context& context) {
   if (result.misfits > 0) {
     context.Notice(Counted(result.misfits, "value") + " did not fit and became NULL");
   }
   if (result.rounded > 0) context.Notice("--type rounded " + Counted(result.rounded, "value"));
   result.notices = context.notices();
   result.seconds = SecondsSince(started);
+}
+
+Result<LoadResult> Load(const LoadOptions& options, Context& context) {
+  const auto started = std::chrono::steady_clock::now();
+  LoadResult result;
+  const auto load = [&](Session& session, const Attempt& attempt) {
+    if (const auto mark = FindLogMark(session.table)) context.Notice(LeftSlotNotice(*mark));
+    auto index = ObtainKeyIndex(session, !attempt.index_damaged);
+    ARROW_RETURN_NOT_OK(About(session.label, index.status()));
+    return CommitChanges(session, std::move(*index), std::nullopt, attempt.id).Value(&result);
+  };
+  if (options.detect == Detect::kLog) {
+    const auto results = SlotLoader({&options, 1}, context).Advance(std::nullopt);
+    ARROW_ASSIGN_OR_RAISE(result, results.front());
+  } else {
+    ARROW_RETURN_NOT_OK(RunSession(options, context, load));
+  }
+  Conclude(result, started, context);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,7 +17,7 @@ std::string_view LoadKindName(LoadKind kind);
 struct LoadResult {
   LoadKind kind = LoadKind::kNone;
   std::string source;
-  std::string method;  ///< "full", "resumed", "version", "digest", "compare" or "cursor".
+  std::string method;  ///< "full", "resumed", "version", "digest", "compare", "cursor" or "log".
   /// The load's commit, or else the version that it found. Empty after a dry run of a first load.
   std::optional<int64_t> version;
   std::optional<int64_t> timestamp_micros;  ///< The `__timestamp` of the new rows, if any.
@@ -34,7 +35,14 @@ struct LoadResult {
 
 Json ToJson(const LoadResult& result);
 
-/// Brings the target up to date with the source in one commit, or makes none.
+/// Adds a later load of the same table to `total`.
+void AddUp(LoadResult& total, const LoadResult& later);
+
+/// Gives a result its notices and its duration.
+void Conclude(LoadResult& result, std::chrono::steady_clock::time_point started, Context& context);
+
+/// Brings the target up to date with the source in one commit, or makes none. From a log, it may
+/// take several. It returns then, whatever `options.follow` says.
 Result<LoadResult> Load(const LoadOptions& options, Context& context);
 
 }  // namespace lakefeed::history

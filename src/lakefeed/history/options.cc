@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lakefeed/core/arguments.h"
+#include "lakefeed/history/slots.h"
 
 namespace lakefeed::history {
 namespace {
@@ -11,8 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 7> kModeNames = {
     "history",   "force_full", "append_inserts", "simple_delta", "simple_delta_check",
     "overwrite", "mirror"};
-constexpr std::array<std::string_view, 3> kDetectNames = {"auto", "version", "compare"};
+constexpr std::array<std::string_view, 4> kDetectNames = {"auto", "version", "compare", "log"};
 constexpr std::array<std::string_view, 3> kDigestUseNames = {"auto", "always", "never"};
+constexpr int64_t kLongestIntervalMs = 7 * 86'400'000;
 
 Result<std::optional<DeleteLimit>> ParseDeleteLimit(const std::optional<std::string>& given) {
   if (!given) return std::nullopt;
@@ -32,6 +34,25 @@ std::optional<bool> IsSecond(Arguments& arguments, const char* name, std::string
                              std::string_view second) {
   const auto choice = arguments.Choice(name, std::array{first, second});
   return choice ? std::optional(*choice == 1) : std::nullopt;
+}
+
+void ParseLogOptions(Arguments& in, LoadOptions& options) {
+  const auto slot = in.Text("slot");
+  const auto commit_bytes = in.Size("commit_size");
+  const auto interval_ms = in.DurationMs("interval");
+  options.log = {slot.value_or(""), commit_bytes.value_or(options.log.commit_bytes)};
+  options.follow = in.Flag("follow").value_or(false);
+  options.follow_interval_ms = interval_ms.value_or(options.follow_interval_ms);
+  if (options.detect != Detect::kLog) {
+    if (slot || commit_bytes) in.Reject("--slot and --commit-size need --detect log");
+  } else if (options.mode != Mode::kHistory && options.mode != Mode::kMirror) {
+    in.Reject("--detect log needs --mode history or mirror");
+  }
+  if (interval_ms && !options.follow) in.Reject("--interval needs --follow");
+  if (options.follow && options.dry_run) in.Reject("give --follow or --dry-run, not both");
+  if (commit_bytes == 0) in.Reject("--commit-size cannot be zero");
+  if (options.follow_interval_ms < 1 || options.follow_interval_ms > kLongestIntervalMs)
+    in.Reject("--interval must be between 1ms and 7 days");
 }
 
 }  // namespace
@@ -85,7 +106,9 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
   }
   if (options.target_file_bytes == 0) in.Reject("--target-file-size cannot be zero");
   ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
+  ParseLogOptions(in, options);
   ARROW_RETURN_NOT_OK(in.Finish());
+  ARROW_RETURN_NOT_OK(CheckSlotName(options.log.slot));
   return options;
 }
 

@@ -21,7 +21,7 @@ enum class Mode : uint8_t {
   kMirror,
 };
 
-enum class Detect : uint8_t { kAuto, kVersion, kCompare };
+enum class Detect : uint8_t { kAuto, kVersion, kCompare, kLog };
 
 enum class DigestUse : uint8_t { kAuto, kAlways, kNever };
 
@@ -50,6 +50,11 @@ struct ShapeOptions {
   std::optional<bool> misfits_as_null;
 };
 
+struct LogOptions {
+  std::string slot;  ///< If empty, the one that the target records, or else its own.
+  int64_t commit_bytes = 256 * kMiB;
+};
+
 struct LoadOptions {
   std::string source;
   db::Selector selector;
@@ -68,6 +73,9 @@ struct LoadOptions {
   std::optional<int64_t> max_rows_per_second;
   std::optional<int64_t> target_file_bytes;
   DigestUse range_digests = DigestUse::kAuto;
+  LogOptions log;
+  bool follow = false;
+  int64_t follow_interval_ms = 10'000;
 };
 
 /// Reads options as every front end passes them: an object with the keyword arguments of

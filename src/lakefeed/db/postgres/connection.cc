@@ -180,8 +180,12 @@ Result<Rows> Connection::LastResult(const Cancellation& stop) {
 }
 
 Status Connection::Execute(const std::string& script, const Cancellation& stop) {
+  return Command(script, stop).status();
+}
+
+Result<Rows> Connection::Command(const std::string& script, const Cancellation& stop) {
   if (PQsendQuery(connection_, script.c_str()) == 0) return Lost();
-  return LastResult(stop).status();
+  return LastResult(stop);
 }
 
 Result<Rows> Connection::Query(const std::string& sql, const Names& parameters,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -51,6 +52,9 @@ class Connection {
   /// Runs statements of ours. Never pass it text from the user.
   Status Execute(const std::string& script, const Cancellation& stop);
 
+  /// The same, giving the last result. A replication connection takes no other kind of query.
+  Result<Rows> Command(const std::string& script, const Cancellation& stop);
+
   /// Runs exactly one statement, with its parameters bound as text.
   Result<Rows> Query(const std::string& sql, const Names& parameters, const Cancellation& stop);
 
@@ -64,6 +68,16 @@ class Connection {
   /// confirmed its end.
   Result<size_t> ReadCopy(std::span<char> buffer, const Cancellation& stop);
 
+  /// Starts a copy in both directions, which only an error or EndCopyBoth ends.
+  Status StartCopyBoth(const std::string& command, const Cancellation& stop);
+  /// Valid until the next call. Empty if no whole message has been received.
+  Result<std::string_view> BufferedCopyMessage(const Cancellation& stop);
+  Status SendCopyMessage(std::string_view message);
+  /// Receives what has arrived, or arrives within that time.
+  Status ReceiveFor(std::chrono::milliseconds time);
+  /// Waits at most `patience` for the server to end its side.
+  void EndCopyBoth(std::chrono::milliseconds patience);
+
  private:
   Status Send(const std::string& sql, const Names& parameters, bool binary);
   Result<Rows> LastResult(const Cancellation& stop);
@@ -72,6 +86,7 @@ class Connection {
 
   PGconn* connection_;
   bool copying_ = false;
+  std::unique_ptr<char, decltype(&PQfreemem)> copy_message_{nullptr, PQfreemem};
 };
 
 }  // namespace lakefeed::db::postgres

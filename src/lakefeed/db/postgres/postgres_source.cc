@@ -7,6 +7,8 @@
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/db/postgres/catalog.h"
 #include "lakefeed/db/postgres/digests.h"
+#include "lakefeed/db/postgres/log/published_table.h"
+#include "lakefeed/db/postgres/log/slots.h"
 #include "lakefeed/db/postgres/parameters.h"
 #include "lakefeed/db/postgres/streams.h"
 #include "lakefeed/db/sql.h"
@@ -151,6 +153,10 @@ class PostgresSource : public Source {
     return count.Integer(0, 0);
   }
 
+  Result<LoggedTablePtr> DescribeLog(const LogRequest& request) override {
+    return DescribePublished(*connection_, subject_, description_, request, stop_);
+  }
+
   // A function or a filter can reach tables that were not locked at the start.
   Status ConfirmSnapshot() override { return CheckTablesMatchSnapshot(*connection_, stop_); }
 
@@ -257,7 +263,7 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
   ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(parameters, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
   const std::string label = subject.name.empty() ? "the query" : subject.name;
-  auto snapshot = BeginSnapshot(*connection, subject, cancellation);
+  auto snapshot = BeginSnapshot(*connection, subject, selector.snapshot, cancellation);
   ARROW_RETURN_NOT_OK(About(label, snapshot.status()));
   auto description = DescribeSubject(*connection, selector, subject, *snapshot, cancellation);
   ARROW_RETURN_NOT_OK(About(label, description.status()));
@@ -283,14 +289,17 @@ Result<Json> Describe(const std::string& locator, const Cancellation& cancellati
   if (server.Flag(0, 2) && !server.Flag(0, 3)) {
     role += "; without hot_standby_feedback it may cancel a long load";
   }
-  return Json{{"server", "PostgreSQL " + connection->Setting("server_version")},
-              {"database", server.Text(0, 0)},
-              {"user", server.Text(0, 1)},
-              {"role", role},
-              {"encoding", connection->Setting("server_encoding")},
-              {"connection", connection->encrypted() ? "encrypted" : "not encrypted"},
-              {"rights", fmt::format("can read {} of {} tables and views", server.View(0, 5),
-                                     server.View(0, 4))}};
+  Json report = {{"server", "PostgreSQL " + connection->Setting("server_version")},
+                 {"database", server.Text(0, 0)},
+                 {"user", server.Text(0, 1)},
+                 {"role", role},
+                 {"encoding", connection->Setting("server_encoding")},
+                 {"connection", connection->encrypted() ? "encrypted" : "not encrypted"},
+                 {"rights", fmt::format("can read {} of {} tables and views", server.View(0, 5),
+                                        server.View(0, 4))}};
+  ARROW_ASSIGN_OR_RAISE(const Json slots, DescribeSlots(*connection, parameters, cancellation));
+  report.update(slots);
+  return report;
 }
 
 }  // namespace lakefeed::db::postgres

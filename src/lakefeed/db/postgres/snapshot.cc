@@ -36,14 +36,13 @@ Status NoSuchTable(Connection& connection, const std::string& table, const Cance
                                  : "check the name, and give it as SCHEMA.TABLE");
 }
 
-// The insert position skips a page's header, which a replica that has replayed all does not.
+}  // namespace
+
 int64_t WithoutPageHeader(int64_t position, int64_t page_bytes) {
   constexpr int64_t kLongHeaderBytes = 40;
   const int64_t offset = position % page_bytes;
   return offset <= kLongHeaderBytes ? position - offset : position;
 }
-
-}  // namespace
 
 Result<Subject> FindSubject(Connection& connection, const Selector& selector,
                             const Cancellation& stop) {
@@ -76,7 +75,7 @@ Result<Subject> FindSubject(Connection& connection, const Selector& selector,
 }
 
 Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
-                               const Cancellation& stop) {
+                               const std::string& exported, const Cancellation& stop) {
   ARROW_ASSIGN_OR_RAISE(const Rows before, connection.Query(R"(
       SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() - '0/0' END,
              has_function_privilege('pg_control_system()', 'EXECUTE')
@@ -84,7 +83,11 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
                                                             {}, stop));
   std::string script = BeginScript(connection, "2min");
   if (subject.wholly_readable && Contains(std::string_view("rpv"), subject.kind)) {
-    script += fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE", subject.name);
+    script += fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE;", subject.name);
+  }
+  if (!exported.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const std::string id, connection.Literal(exported));
+    script += "SET TRANSACTION SNAPSHOT " + id;
   }
   ARROW_RETURN_NOT_OK(connection.Execute(script, stop));
   const bool control = before.Flag(0, 1);

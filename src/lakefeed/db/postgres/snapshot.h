@@ -31,9 +31,13 @@ struct Snapshot {
   int money_scale = 2;
 };
 
+/// The insert position skips a page's header, which a reader that has replayed all does not.
+int64_t WithoutPageHeader(int64_t position, int64_t page_bytes);
+
 /// Opens the read-only transaction that a load runs in, with the subject locked against rewrites.
+/// It takes over the snapshot `exported`, unless that is empty.
 Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
-                               const Cancellation& stop);
+                               const std::string& exported, const Cancellation& stop);
 
 /// Fails if a table that the transaction has used was rewritten, replaced or renamed after its
 /// snapshot was taken: such a table reads as empty or as another table.

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "lakefeed/delta/write/transaction.h"
-#include "lakefeed/history/load/lease.h"
 #include "lakefeed/history/load/resume.h"
 
 namespace lakefeed::history {
@@ -14,36 +13,52 @@ constexpr std::chrono::milliseconds kFirstPause(100);
 
 }  // namespace
 
+Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& context) {
+  auto claim = std::make_unique<Claim>();
+  ARROW_ASSIGN_OR_RAISE(claim->storage_, storage::OpenStorage(options.target));
+  if (options.dry_run) return claim;
+  ARROW_ASSIGN_OR_RAISE(claim->lease_, Lease::Acquire(claim->storage_, context));
+  claim->abandoned_ = claim->lease_->dead_predecessor();
+  return claim;
+}
+
+Result<delta::Table> Claim::OpenTable() {
+  ARROW_ASSIGN_OR_RAISE(delta::Table table, delta::Table::OpenOrEmpty(storage_));
+  if (const auto id = std::exchange(abandoned_, std::nullopt)) {
+    const auto noted = NotedFiles(*storage_);
+    if (noted.ok()) std::ignore = delta::RemoveAbandonedFiles(table, *id, *noted);
+  }
+  return table;
+}
+
+void Claim::NoteSuccess() const {
+  if (lease_) std::ignore = DiscardNotes(storage_);
+}
+
+bool PauseToRestart(const Status& status, int attempts, Context& context) {
+  if (status.ok() || !IsWorthRestarting(KindOf(status)) || attempts == kMaxAttempts) return false;
+  context.Notice("started over: " + ReplaceAll(status.message(), "; run again", ""));
+  // An interruption that ends the pause will end the next attempt too.
+  if (IsKind(status, ErrorKind::kInterrupted))
+    std::ignore = context.cancellation().Sleep(kFirstPause * attempts * attempts);
+  return true;
+}
+
 Status RunSession(const LoadOptions& options, Context& context,
                   const std::function<Status(Session&, const Attempt&)>& body) {
-  ARROW_ASSIGN_OR_RAISE(const storage::StoragePtr storage, storage::OpenStorage(options.target));
-  std::unique_ptr<Lease> lease;
-  Attempt attempt;
-  std::optional<std::string> abandoned;
-  if (!options.dry_run) {
-    ARROW_ASSIGN_OR_RAISE(lease, Lease::Acquire(storage, context));
-    attempt.id = lease->id();
-    abandoned = lease->dead_predecessor();
-  }
+  ARROW_ASSIGN_OR_RAISE(const std::unique_ptr<Claim> claim, Claim::Make(options, context));
+  Attempt attempt{claim->NewId()};
   const auto run = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(delta::Table table, delta::Table::OpenOrEmpty(storage));
-    if (const auto id = std::exchange(abandoned, std::nullopt)) {
-      const auto noted = NotedFiles(*storage);
-      if (noted.ok()) std::ignore = delta::RemoveAbandonedFiles(table, *id, *noted);
-    }
+    ARROW_RETURN_NOT_OK(context.cancellation().Check());
+    ARROW_ASSIGN_OR_RAISE(delta::Table table, claim->OpenTable());
     ARROW_ASSIGN_OR_RAISE(Session session, Session::Open(options, std::move(table), context));
     return body(session, attempt);
   };
   for (int attempts = 1;; ++attempts) {
     const Status status = CatchExceptions(run);
-    if (status.ok() && !options.dry_run) std::ignore = DiscardNotes(storage);
-    if (status.ok() || !IsWorthRestarting(KindOf(status)) || attempts == kMaxAttempts)
-      return status;
-    context.Notice("started over: " + ReplaceAll(status.message(), "; run again", ""));
+    if (status.ok()) claim->NoteSuccess();
+    if (!PauseToRestart(status, attempts, context)) return status;
     attempt.index_damaged |= IsKind(status, ErrorKind::kDamagedCache);
-    if (IsKind(status, ErrorKind::kInterrupted)) {
-      ARROW_RETURN_NOT_OK(context.cancellation().Sleep(kFirstPause * attempts * attempts));
-    }
   }
 }
 

@@ -1,11 +1,34 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 
+#include "lakefeed/history/load/lease.h"
 #include "lakefeed/history/load/session.h"
 
 namespace lakefeed::history {
+
+/// A target for as long as one process loads it: with its lease, unless this is a dry run.
+class Claim {
+ public:
+  static Result<std::unique_ptr<Claim>> Make(const LoadOptions& options, Context& context);
+
+  /// The latest version. The first call removes the files of a load that died.
+  Result<delta::Table> OpenTable();
+  /// For the files of one commit.
+  std::string NewId() { return lease_ ? lease_->NewWorkId() : ""; }
+  void NoteSuccess() const;
+
+ private:
+  storage::StoragePtr storage_;
+  std::unique_ptr<Lease> lease_;
+  std::optional<std::string> abandoned_;
+};
+
+/// Whether to start over after that many attempts ended in `status`. If so, it says so and waits.
+bool PauseToRestart(const Status& status, int attempts, Context& context);
 
 struct Attempt {
   std::string id;              ///< For the files it writes.

@@ -16,14 +16,16 @@ namespace {
 class Committer {
  public:
   Committer(Session& session, KeyIndex index, std::vector<delta::DataFile> kept_files,
-            const std::string& id)
+            const std::string& id, std::optional<LogCommit> log)
       : session_(session),
         plan_(session.plan),
         options_(session.options),
         context_(session.workspace.context),
         index_(std::move(index)),
         kept_files_(std::move(kept_files)),
-        timestamp_micros_(std::max(session.source->moment().clock_micros,
+        log_(std::move(log)),
+        timestamp_micros_(std::max((log_ ? log_->last_timestamp_micros : std::nullopt)
+                                       .value_or(session.moment.clock_micros),
                                    index_.facts.last_timestamp_micros + 1)),
         transaction_(session.table, id),
         writer_(session, transaction_, timestamp_micros_,
@@ -35,19 +37,26 @@ class Committer {
           About(session_.table.location(), delta::CheckWritable(session_.table.snapshot())));
     }
     ARROW_RETURN_NOT_OK(About(label_, StageMetadata()));
-    ARROW_RETURN_NOT_OK(About(label_, ReadSource(std::move(detected))));
+    if (log_ && log_->last_timestamp_micros && detected) {
+      TakeReplayed(std::move(*detected), log_->mark);
+    } else {
+      ARROW_RETURN_NOT_OK(About(label_, ReadSource(std::move(detected))));
+    }
     Summarise();
     ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
-    const bool commits = writes_rows() || !transaction_.empty() || replaces_all();
-    if (commits) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
-    if (commits && writes_rows()) result_.timestamp_micros = timestamp_micros_;
+    const bool alters = writes_rows() || !transaction_.empty() || replaces_all();
+    const bool commits = alters || (log_ && log_->forced);
+    if (alters) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
+    if (writes_rows()) result_.timestamp_micros = timestamp_micros_;
     ARROW_RETURN_NOT_OK(RewriteIfRetyped());
     if (options_.dry_run) return result_;
 
     delta::Table table = session_.table;
     if (commits) {
       ARROW_RETURN_NOT_OK(StageRows());
-      ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(Operation(), context_));
+      delta::Operation operation = Operation();
+      if (log_) StageLogMark(log_->mark, transaction_, operation);
+      ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(operation, context_));
       result_.version = table.version();
     }
     // The load has landed. What follows may fail without undoing it.
@@ -63,6 +72,16 @@ class Committer {
   }
 
  private:
+  // The versions of untouched keys stay as good as they were, under the index's own fingerprint.
+  void TakeReplayed(Changes changes, const LogMark& mark) {
+    changes_ = std::move(changes);
+    facts_ = index_.facts;
+    if (!changes_.any()) return;
+    facts_.range_digests.clear();
+    const std::string id = session_.PositionId();
+    position_ = {id, std::max(mark.position, session_.table.snapshot().TxnVersion(id).value_or(0))};
+  }
+
   Status ReadSource(std::optional<Changes> detected) {
     full_ = !plan_.continues_history || plan_.key_changed || options_.mode == Mode::kForceFull ||
             (mirror_ && plan_.retyped);
@@ -94,7 +113,7 @@ class Committer {
         facts_.watermark = *watermark;
       }
     }
-    if (const auto position = session_.source->moment().position) {
+    if (const auto position = session_.moment.position) {
       position_ = {session_.PositionId(), *position};
     }
     ARROW_RETURN_NOT_OK(session_.source->ConfirmSnapshot());
@@ -224,9 +243,10 @@ class Committer {
   const Plan& plan_;
   const LoadOptions& options_;
   Context& context_;
-  std::string label_ = session_.source->relation().label;
+  const std::string& label_ = session_.label;
   KeyIndex index_;
   std::vector<delta::DataFile> kept_files_;  ///< Of an interrupted load; `index_` has their rows.
+  std::optional<LogCommit> log_;
   int64_t timestamp_micros_;
   delta::Transaction transaction_;
   HistoryWriter writer_;
@@ -243,12 +263,12 @@ class Committer {
 }  // namespace
 
 Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
-                                 const std::string& id) {
+                                 const std::string& id, const std::optional<LogCommit>& log) {
   ARROW_ASSIGN_OR_RAISE(std::optional<PartialCopy> partial, FindPartialCopy(session));
   if (partial)
-    return Committer(session, std::move(partial->index), std::move(partial->files), id)
+    return Committer(session, std::move(partial->index), std::move(partial->files), id, log)
         .Run(std::nullopt);
-  return Committer(session, std::move(index), {}, id).Run(std::move(changes));
+  return Committer(session, std::move(index), {}, id, log).Run(std::move(changes));
 }
 
 }  // namespace lakefeed::history

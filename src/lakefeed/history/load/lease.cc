@@ -21,7 +21,8 @@ std::string LeasePath() { return kCacheFolder + "/lease"; }
 
 }  // namespace
 
-Lease::Lease(storage::StoragePtr storage) : storage_(std::move(storage)), id_(RandomUuid()) {}
+Lease::Lease(storage::StoragePtr storage)
+    : storage_(std::move(storage)), id_(RandomUuid()), work_id_(id_) {}
 
 Result<std::unique_ptr<Lease>> Lease::Acquire(storage::StoragePtr storage, Context& context) {
   auto lease = std::make_unique<Lease>(std::move(storage));
@@ -60,7 +61,7 @@ Status Lease::Take() {
     const bool fresh =
         renewed_ms > NowMillis() - kLifetimeMs && renewed_ms < NowMillis() + kLifetimeMs;
     if (fresh && !dead) break;
-    if (dead) dead_predecessor_ = StringMember(holder, "id");
+    if (dead) dead_predecessor_ = StringMember(holder, "work");
     ARROW_RETURN_NOT_OK(storage_->Remove(LeasePath()));
   }
   return Fail(ErrorKind::kUnavailable,
@@ -72,6 +73,7 @@ Status Lease::Take() {
 std::string Lease::Text() const {
   const ProcessId process = ThisProcess();
   return DumpJson({{"id", id_},
+                   {"work", work_id_},
                    {"renewed", NowMillis()},
                    {"host", HostName()},
                    {"machine", process.machine},
@@ -84,13 +86,27 @@ bool Lease::HeldByAnother() const {
   return StringMember(holder, "id").value_or(id_) != id_;
 }
 
+void Lease::Renew() const {
+  if (!HeldByAnother())
+    std::ignore = storage_->Put(LeasePath(), Text(), storage::Durability::kCache);
+}
+
+std::string Lease::NewWorkId() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(work_id_taken_, true)) {
+    work_id_ = RandomUuid();
+    if (renewer_.joinable()) Renew();
+  }
+  return work_id_;
+}
+
 void Lease::RenewUntilStopped(const std::stop_token& stop) const {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any stopped;
   while (!stopped.wait_for(lock, stop, kRenewEvery, [&] { return stop.stop_requested(); })) {
-    if (!HeldByAnother())
-      std::ignore = storage_->Put(LeasePath(), Text(), storage::Durability::kCache);
+    const std::scoped_lock renewing(mutex_);
+    Renew();
   }
 }
 

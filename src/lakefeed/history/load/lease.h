@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -22,19 +23,24 @@ class Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  const std::string& id() const { return id_; }
+  /// An id for the files of one commit. The lease names the latest.
+  std::string NewWorkId();
 
-  /// The id of the load whose lease this replaced, if its process is known to have ended.
+  /// The last work id of the load whose lease this replaced, if its process is known to have ended.
   const std::optional<std::string>& dead_predecessor() const { return dead_predecessor_; }
 
  private:
   Status Take();
   std::string Text() const;
   bool HeldByAnother() const;
+  void Renew() const;
   void RenewUntilStopped(const std::stop_token& stop) const;
 
   storage::StoragePtr storage_;
   std::string id_;
+  mutable std::mutex mutex_;
+  std::string work_id_;
+  bool work_id_taken_ = false;
   std::optional<std::string> dead_predecessor_;
   std::jthread renewer_;
 };

@@ -10,7 +10,7 @@ namespace lakefeed::history {
 namespace {
 
 Status CheckPosition(Session& session) {
-  const db::Moment& moment = session.source->moment();
+  const db::Moment& moment = session.moment;
   const auto recorded = session.table.snapshot().TxnVersion(session.PositionId());
   const auto position = moment.replica_position ? moment.replica_position : moment.position;
   session.source_went_back = recorded && position && *position < *recorded;
@@ -25,7 +25,8 @@ Status CheckPosition(Session& session) {
 
 }  // namespace
 
-Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Context& context) {
+Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Context& context,
+                              const std::string& snapshot) {
   ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(options.memory_bytes, options.workers));
   Session session{options, Workspace(budget, context), std::move(table)};
   if (session.table.snapshot().exists()) {
@@ -37,17 +38,20 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
     session.throttle = std::make_shared<Throttle>(*options.max_rows_per_second);
   }
   context.progress().Begin("Connecting", 0);
+  const db::Selector selector{options.selector.table, options.selector.query, snapshot};
   ARROW_ASSIGN_OR_RAISE(session.source,
-                        db::OpenSource(options.source, options.selector, context.cancellation()));
+                        db::OpenSource(options.source, selector, context.cancellation()));
+  session.label = session.source->relation().label;
+  session.moment = session.source->moment();
   auto plan =
       MakePlan(options, *session.source, session.history ? &*session.history : nullptr, context);
-  ARROW_RETURN_NOT_OK(About(session.source->relation().label, plan.status()));
+  ARROW_RETURN_NOT_OK(About(session.label, plan.status()));
   session.plan = std::move(*plan);
   ARROW_RETURN_NOT_OK(CheckPosition(session));
   return session;
 }
 
-std::string Session::PositionId() const { return "lakefeed:" + source->moment().lineage; }
+std::string Session::PositionId() const { return "lakefeed:" + moment.lineage; }
 
 db::ScanRequest Session::Request(const Shaper& shaper) const {
   // A small batch stays in the processor's cache on its way, and keeps a limited rate even.

@@ -20,21 +20,25 @@ struct Session {
   delta::Table table;
   std::optional<HistoryTable> history;  ///< Empty before the first load.
   std::unique_ptr<db::Source> source;
+  std::string label;  ///< This and the next are the source's, and outlast it.
+  db::Moment moment;
   Plan plan;
   /// The source's log is shorter than at the last load, as after a restore.
   bool source_went_back = false;
   std::shared_ptr<Throttle> throttle;  ///< On the rows read from the source, if they have a limit.
 
-  /// `table` must have been read before this call, so that the snapshot is the newer of the two.
-  static Result<Session> Open(const LoadOptions& options, delta::Table table, Context& context);
+  /// `table` must have been read before this call, so that the snapshot is the newer of the two;
+  /// unless it is the change log's `snapshot`, whose position says which is.
+  static Result<Session> Open(const LoadOptions& options, delta::Table table, Context& context,
+                              const std::string& snapshot = "");
 
   /// The `txn` application under which the source's position is recorded.
   std::string PositionId() const;
 
   db::ScanRequest Request(const Shaper& shaper) const;
 
-  /// Calls `body(worker, rows)` for every batch. Each stream is read and shaped on one thread while
-  /// `body` works on the batch before it on another.
+  /// Calls `body(worker, rows)` for every batch. Where there are cores for it, each stream is read
+  /// and shaped on one thread while `body` works on the batch before it on another.
   Status Pump(db::RowStreams streams, Shaper& shaper,
               const std::function<Status(int, const ShapedRows&)>& body) const;
 };

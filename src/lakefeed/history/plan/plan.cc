@@ -176,7 +176,8 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
     return Fail(ErrorKind::kUsage, "--detect version needs {}",
                 plan.version ? "a key; add --key" : "a row version; add --delta-column");
   }
-  plan.by_version = options.detect != Detect::kCompare && VersionsTellRowsApart(plan, relation);
+  plan.by_version = (options.detect == Detect::kAuto || options.detect == Detect::kVersion) &&
+                    VersionsTellRowsApart(plan, relation);
   plan.respelled = std::ranges::any_of(plan.columns, &ColumnPlan::respelled);
   plan.key_respelled =
       std::ranges::any_of(plan.key, [&](int i) { return plan.columns[i].respelled; });

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "lakefeed/db/postgres/log/change_decoder.h"
+#include "lakefeed/db/postgres/log/replication.h"
+
+namespace lakefeed::db::postgres {
+
+/// Reads a stream's transactions whole, and hands their changes to the tables' readers.
+class TransactionReader {
+ public:
+  TransactionReader(std::unique_ptr<ReplicationStream> stream, int64_t position)
+      : stream_(std::move(stream)), position_(position) {}
+
+  ReplicationStream& stream() { return *stream_; }
+  int64_t position() const { return position_; }
+
+  /// See ChangeLog::Read. After an error, this object is of no further use.
+  Status Read(std::span<LogReader> readers, const LogLimits& limits, const Cancellation& stop);
+
+ private:
+  bool ShouldStop(std::span<const LogReader> readers, const LogLimits& limits) const;
+  Status Handle(std::string_view message);
+  Status HandleRow(ChangeKind kind, WireReader& in);
+  Status HandleTruncate(WireReader& in);
+  Status HandleRelation(WireReader& in);
+
+  std::unique_ptr<ReplicationStream> stream_;
+  int64_t position_;
+  /// From a transaction's first message to its last. Reading may stop just after the first.
+  std::optional<Change> transaction_;
+  bool handed_over_part_ = false;
+  int64_t bytes_ = 0;  ///< Like the next, of the present Read.
+  std::chrono::steady_clock::time_point began_;
+  /// The server describes a table once for each connection, and again when it changes.
+  std::map<uint32_t, RelationMessage> relations_;
+  std::multimap<uint32_t, std::unique_ptr<ChangeDecoder>> decoders_;
+};
+
+}  // namespace lakefeed::db::postgres
