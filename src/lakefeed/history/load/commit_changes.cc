@@ -265,9 +265,10 @@ class Committer {
 Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
                                  const std::string& id, const std::optional<LogCommit>& log) {
   ARROW_ASSIGN_OR_RAISE(std::optional<PartialCopy> partial, FindPartialCopy(session));
-  if (partial)
+  if (partial) {
     return Committer(session, std::move(partial->index), std::move(partial->files), id, log)
         .Run(std::nullopt);
+  }
   return Committer(session, std::move(index), {}, id, log).Run(std::move(changes));
 }
 

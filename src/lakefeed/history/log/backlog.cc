@@ -15,7 +15,7 @@ template <typename Plain>
 Status GetAll(const Spill& spill, const Spill::Block& block, std::vector<Plain>& values) {
   if (block.size == 0) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto bytes, spill.Get(block));
-  const Plain* first = bytes->data_as<Plain>();
+  const auto* first = bytes->data_as<Plain>();
   values.assign(first, first + (block.size / sizeof(Plain)));
   return Status::OK();
 }

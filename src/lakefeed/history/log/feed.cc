@@ -44,7 +44,7 @@ Status Feed::OpenWithSource(const std::string& snapshot) {
   ARROW_RETURN_NOT_OK(About(session.label, logged.status()));
   source_.table = std::move(*logged);
   fingerprint_ = Digest(session.plan.fingerprint, source_.table->fingerprint);
-  session_.emplace(std::move(session));
+  session_ = std::make_unique<Session>(std::move(session));
   return Status::OK();
 }
 

@@ -63,7 +63,7 @@ class Feed {
   const LoadOptions& options_;
   Context& context_;
   std::unique_ptr<Claim> claim_;
-  std::optional<Session> session_;
+  std::unique_ptr<Session> session_;
   LoggedSource source_;
   std::string fingerprint_;
   LogMark mark_;

@@ -43,7 +43,7 @@ Result<size_t> Origins::Prepare(const Backlog& backlog, size_t begin) {
     for (const db::Omission& omission : changes.batch.omissions) {
       const std::string_view key = changes.OriginOf(omission.row);
       if (origins_.try_emplace(std::string(key)).second)
-        bytes += kBytesPerOrigin + 4 * std::ssize(key);
+        bytes += kBytesPerOrigin + (4 * std::ssize(key));
       columns.insert(omission.column);
     }
   }

@@ -47,6 +47,7 @@ std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
     }
   }
   std::vector<Result<LoadResult>> results;
+  results.reserve(members_.size());
   for (Member& member : members_) {
     results.push_back(member.failure.ok() ? Result(member.feed.TakeResult()) : member.failure);
   }

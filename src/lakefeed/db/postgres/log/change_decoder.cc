@@ -47,7 +47,7 @@ ChangeDecoder::ChangeDecoder(LogReader& reader, BatchBuilder batch)
 }
 
 void ChangeDecoder::SetRelation(const RelationMessage& relation) {
-  layout_ = MatchLayout(table_, relation, reader_.lenient);
+  layout_ = MatchLayout(table_, relation, reader_.lenient).value_or(Layout());
 }
 
 bool ChangeDecoder::Wants(const Change& change) const {
@@ -69,7 +69,7 @@ Status ChangeDecoder::Add(Change change, WireReader& in) {
     if (tag != 'N') return MalformedMessage();
     ARROW_RETURN_NOT_OK(ParseTuple(in, new_));
   }
-  ARROW_ASSIGN_OR_RAISE(const bool decoded, layout_ ? AddRows(change, has_old) : false);
+  ARROW_ASSIGN_OR_RAISE(const bool decoded, layout_.width > 0 ? AddRows(change, has_old) : false);
   if (!decoded) GiveUp(change);
   return batch_.full() ? Flush() : Status::OK();
 }
@@ -80,7 +80,7 @@ Result<bool> ChangeDecoder::AddRows(Change change, bool has_old) {
   if (has_old) TakeUnchangedFromOld();
   if (!HasKey(new_)) return false;
   const auto differs = [&](int key) {
-    return old_[layout_->columns[key]] != new_[layout_->columns[key]];
+    return old_[layout_.columns[key]] != new_[layout_.columns[key]];
   };
   if (has_old && std::ranges::any_of(table_.request.key, differs)) {
     change.kind = ChangeKind::kDelete;
@@ -99,8 +99,8 @@ void ChangeDecoder::TakeUnchangedFromOld() {
 }
 
 bool ChangeDecoder::HasKey(const Tuple& tuple) const {
-  return tuple.size() == layout_->width && std::ranges::all_of(table_.request.key, [&](int key) {
-           return tuple[layout_->columns[key]].has_value();
+  return tuple.size() == layout_.width && std::ranges::all_of(table_.request.key, [&](int key) {
+           return tuple[layout_.columns[key]].has_value();
          });
 }
 
@@ -109,14 +109,14 @@ Result<bool> ChangeDecoder::AddRow(const Change& change, const Tuple& tuple) {
   bool readable = true;
   int64_t bytes = 0;
   for (size_t column = 0; column < is_key_.size(); ++column) {
-    const int place = layout_->columns[column];
+    const int place = layout_.columns[column];
     const Cell cell = place < 0 || (key_only && !is_key_[column]) ? Cell() : tuple[place];
     bytes += kBytesPerValue + std::ssize(cell.bytes);
     ARROW_RETURN_NOT_OK(AddValue(column, cell, readable));
   }
   if (!table_.derivation.sql.empty()) {
     inputs_.clear();
-    for (const int place : layout_->inputs) inputs_.push_back(place < 0 ? Cell() : tuple[place]);
+    for (const int place : layout_.inputs) inputs_.push_back(place < 0 ? Cell() : tuple[place]);
     const std::string packed = FormatTuple(inputs_);
     bytes += std::ssize(packed);
     ARROW_RETURN_NOT_OK(binary_decoders_.back()->Append(packed));

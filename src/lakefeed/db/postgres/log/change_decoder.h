@@ -45,7 +45,7 @@ class ChangeDecoder {
   std::vector<std::unique_ptr<Decoder>> binary_decoders_;
   std::vector<std::unique_ptr<Decoder>> text_decoders_;
   std::vector<bool> is_key_;
-  std::optional<Layout> layout_;
+  Layout layout_;  ///< Of width zero while the changes cannot be decoded.
   std::vector<Change> changes_;
   std::vector<Omission> omissions_;
   Tuple old_;

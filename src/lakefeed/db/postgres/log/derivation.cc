@@ -107,14 +107,16 @@ class Deriver {
   }
 
   void AddInput(int64_t row, size_t input, const Cell& cell, std::string& array) {
-    if (cell.has_value()) return AddElement(array, cell.bytes);
-    if (cell.form == Cell::Form::kUnchanged) {
-      const ArrayPtr& twin = twins_[input];
-      if (twin && twin->IsValid(row)) return AddElement(array, InputText(*twin, row));
-      const bool filters = Contains(derivation_.filter_inputs, derivation_.inputs[input]);
-      doubts_[row] = std::max(doubts_[row], filters ? Doubt::kFilter : Doubt::kOutputs);
+    const ArrayPtr& twin = twins_[input];
+    const bool unchanged = cell.form == Cell::Form::kUnchanged;
+    if (unchanged && twin && twin->IsValid(row)) {
+      AddElement(array, InputText(*twin, row));
+      return;
     }
-    AddElement(array, std::nullopt);
+    AddElement(array, cell.has_value() ? std::optional(cell.bytes) : std::nullopt);
+    if (!unchanged) return;
+    const bool filters = Contains(derivation_.filter_inputs, derivation_.inputs[input]);
+    doubts_[row] = std::max(doubts_[row], filters ? Doubt::kFilter : Doubt::kOutputs);
   }
 
   Status Merge(const SourceBatch& derived) {

@@ -131,7 +131,7 @@ class PostgresLog : public ChangeLog {
 
   Status Acknowledge(int64_t position) override {
     ARROW_RETURN_NOT_OK(DropStreamIfTimedOut());
-    const bool was_reading = reader_.has_value();
+    const bool was_reading = reader_ != nullptr;
     if (!was_reading) {
       ARROW_ASSIGN_OR_RAISE(const auto slot, FindSlot(*connection_, slot_, stop_));
       if (!slot || slot->confirmed >= position) return Status::OK();
@@ -225,7 +225,7 @@ class PostgresLog : public ChangeLog {
                   slot_);
     }
     ARROW_RETURN_NOT_OK(stream.status());
-    reader_.emplace(std::move(*stream), from);
+    reader_ = std::make_unique<TransactionReader>(std::move(*stream), from);
     binary_ = binary;
     return Status::OK();
   }
@@ -237,7 +237,7 @@ class PostgresLog : public ChangeLog {
   const Cancellation& stop_;
   std::unique_ptr<Connection> exporter_;
   std::string temporary_slot_;
-  std::optional<TransactionReader> reader_;
+  std::unique_ptr<TransactionReader> reader_;
   bool binary_ = false;
   int64_t restart_at_ = INT64_MAX;
   bool made_slot_ = false;
