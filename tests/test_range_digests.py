@@ -23,9 +23,9 @@ def test_a_recent_range_costs_a_fraction_of_the_key_list(pg, target):
         feed = Feed(pg, target, url=relay.url(pg.url))
 
         def load(*flags):
-            before = relay.received
+            before = relay.sent_bytes
             result = feed.load(*flags)
-            return result["method"], counts(result), relay.received - before
+            return result["method"], counts(result), relay.sent_bytes - before
 
         with_digests(feed)
         *unchanged, unchanged_bytes = load(*ALWAYS)
@@ -113,7 +113,8 @@ def test_a_transaction_that_commits_late_dirties_its_range(pg_feed):
 def test_a_slow_link_turns_them_on_and_changes_all_over_turn_them_off(pg, target):
     many_rows(pg, 50_000)
     Feed(pg, target).load()
-    with Relay(pg.server.port, bytes_per_second=3e6) as relay:
+    with Relay(pg.server.port) as relay:
+        relay.bits_per_second = 24e6
         feed = Feed(pg, target, url=relay.url(pg.url))
         assert [feed.load()["method"] for _ in range(2)] == ["version", "digest"]
         for _ in range(2):

@@ -11,8 +11,9 @@ import yardstick
 from changes import Counts
 from checks import Totals
 from measure import Run, spread, summarise
-from relay import Relay
 from setting import OURS, Setting, method, scratch
+
+from support.relay import Relay
 
 MAX_WARM_UP_LOADS = 3
 RECENT = "The newest 0.1% updated, 0.01% added"
@@ -36,7 +37,7 @@ class Link:
 
     def load(self, digests: str, expected: Counts, slow: bool = True) -> Sample:
         database = self.setting.database
-        url = database.url.replace(f":{database.server.port}/", f":{self.relay.port}/")
+        url = self.relay.url(database.url)
         self.relay.bits_per_second = self.setting.link_mbit * 1e6 if slow else None
         before = self.relay.sent_bytes
         flag = f"--range-digests={digests}"
