@@ -38,6 +38,9 @@ struct LoggedTable {
   std::string name;
   /// Beyond the relation's own, it changes whenever rows may have changed without a log entry.
   std::string fingerprint;
+  /// If both have changed, stored values may have been rewritten without a log entry.
+  std::string storage_stamp;
+  std::string column_stamp;
   std::string caveat;  ///< What this user lacks to have the table logged, if anything.
 };
 

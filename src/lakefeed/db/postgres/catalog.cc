@@ -173,7 +173,7 @@ class Describer {
                          OR t.typtype = 'm' AND to_jsonb(r) ->> 'rngmultitypid' = t.oid::text
           ) AS parts(part))
         SELECT t.oid < 16384 AND (t.typname LIKE 'reg%' OR t.typname = 'aclitem'),
-               (SELECT array_agg(e.oid || ' ' || enumlabel ORDER BY e.oid)
+               (SELECT array_agg(concat_ws(' ', e.oid, e.xmin, enumlabel) ORDER BY e.oid)
                 FROM pg_catalog.pg_enum e WHERE enumtypid = t.oid),
                (SELECT array_agg(atttypid ORDER BY attnum)
                 FROM pg_catalog.pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)

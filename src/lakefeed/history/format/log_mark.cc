@@ -8,6 +8,8 @@ namespace {
 constexpr std::string_view kApplicationPrefix = "lakefeed:slot:";
 constexpr const char* kCoverage = "logCoverage";
 constexpr const char* kFingerprint = "logFingerprint";
+constexpr const char* kStorageStamp = "logStorageStamp";
+constexpr const char* kColumnStamp = "logColumnStamp";
 
 bool IsMark(const delta::Txn& txn) { return txn.app_id.starts_with(kApplicationPrefix); }
 
@@ -32,9 +34,13 @@ std::optional<LogMark> FindLogMark(const delta::Table& table) {
     if (!commit.ok()) break;
     if (const auto txn = std::ranges::find_if(commit->txns, IsMark); txn != commit->txns.end()) {
       const Json& parameters = Member(commit->commit_info, "operationParameters");
-      return LogMark{SlotOf(*txn), txn->version, StringMember(parameters, kCoverage).value_or(""),
+      return LogMark{SlotOf(*txn),
+                     txn->version,
+                     StringMember(parameters, kCoverage).value_or(""),
                      StringMember(parameters, kFingerprint).value_or(""),
-                     txn->last_updated_ms.value_or(0)};
+                     txn->last_updated_ms.value_or(0),
+                     StringMember(parameters, kStorageStamp).value_or(""),
+                     StringMember(parameters, kColumnStamp).value_or("")};
     }
     if (commit->ChangesData()) break;
   }
@@ -53,6 +59,8 @@ void StageLogMark(const LogMark& mark, delta::Transaction& transaction,
   transaction.SetTxn(std::string(kApplicationPrefix) + mark.slot, mark.position);
   operation.parameters[kCoverage] = mark.coverage;
   operation.parameters[kFingerprint] = mark.fingerprint;
+  operation.parameters[kStorageStamp] = mark.storage_stamp;
+  operation.parameters[kColumnStamp] = mark.column_stamp;
 }
 
 }  // namespace lakefeed::history

@@ -17,6 +17,9 @@ struct LogMark {
   /// Of the table's definition. Under another, rows may have changed without a log entry.
   std::string fingerprint;
   int64_t written_ms = 0;
+  /// Digests of those of db::LoggedTable, as they were at the last comparison.
+  std::string storage_stamp;
+  std::string column_stamp;
 };
 
 /// The slot of the table's newest mark, even if that no longer holds. Empty if it never had one.

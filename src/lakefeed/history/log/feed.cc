@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/convert.h"
+#include "lakefeed/history/index/sealed_text.h"
 #include "lakefeed/history/load/rebuild.h"
 #include "lakefeed/history/log/log_plan.h"
 #include "lakefeed/history/log/lookup_file.h"
@@ -19,6 +21,27 @@ std::string Digest(const std::string& first, const std::string& second) {
   return fmt::format("{:016x}", HashBytes(second, HashBytes(first)));
 }
 
+Status CheckKey(const Plan& plan) {
+  for (const int position : plan.key) {
+    const ColumnPlan& column = plan.columns[position];
+    const arrow::DataType& stored = *column.field->type();
+    if (plan.settings.mirror && arrow::is_nested(stored.id())) {
+      return Fail(ErrorKind::kUsage,
+                  "--detect log cannot merge into a mirror by an array; store the key as string "
+                  "with --type");
+    }
+    const bool lossless = !column.trim && (!column.source || column.source->type->Equals(stored) ||
+                                           HoldsEveryValue(stored, *column.source->type));
+    if (!lossless && !plan.settings.shape.filter.empty()) {
+      return Fail(ErrorKind::kUsage,
+                  "under --detect log, a row that --where leaves out could be taken for another "
+                  "once --trim or --type has changed its key '{}'; leave out one of them",
+                  column.source_name);
+    }
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Status Feed::OpenWithSource(const std::string& snapshot) {
@@ -31,13 +54,7 @@ Status Feed::OpenWithSource(const std::string& snapshot) {
   ARROW_ASSIGN_OR_RAISE(delta::Table table, claim_->OpenTable());
   ARROW_ASSIGN_OR_RAISE(Session session,
                         Session::Open(options_, std::move(table), context_, snapshot));
-  const auto is_nested = [](const auto& field) { return arrow::is_nested(field->type()->id()); };
-  if (session.plan.settings.mirror &&
-      std::ranges::any_of(session.plan.key_schema->fields(), is_nested)) {
-    return Fail(
-        ErrorKind::kUsage,
-        "--detect log cannot merge into a mirror by an array; store the key as string with --type");
-  }
+  ARROW_RETURN_NOT_OK(CheckKey(session.plan));
   source_ = {.plan = PlanForLog(session.plan),
              .relation_fingerprint = session.source->relation().fingerprint};
   auto logged = session.source->DescribeLog(RequestFor(source_.plan));
@@ -80,6 +97,8 @@ void Feed::Judge(const std::string& slot, const db::SlotState& state, const std:
     Demote(replays ? Standing::kDoubtful : Standing::kLost,
            "the server restarted, or the table was altered, truncated or given other options");
   }
+  source_.values_rewritten = mark_.storage_stamp != Checksum(source_.table->storage_stamp) &&
+                             mark_.column_stamp != Checksum(source_.table->column_stamp);
   mark_.slot = slot;
   mark_.coverage = wanted;
 }
@@ -126,10 +145,15 @@ Status Feed::Compare(const db::LogSnapshot& snapshot) {
   ARROW_RETURN_NOT_OK(OpenWithSource(snapshot.id));
   auto index = ObtainKeyIndex(*session_, !index_damaged_);
   ARROW_RETURN_NOT_OK(About(session_->label, index.status()));
-  ARROW_RETURN_NOT_OK(Land(std::move(*index), std::nullopt,
-                           {{mark_.slot, snapshot.position, mark_.coverage, fingerprint_}, true}));
-  if (session_->history)
-    context_.Notice(session_->label + ": every row was compared, since " + reason_);
+  ARROW_RETURN_NOT_OK(
+      Land(std::move(*index), std::nullopt,
+           {{mark_.slot, snapshot.position, mark_.coverage, fingerprint_, 0,
+             Checksum(source_.table->storage_stamp), Checksum(source_.table->column_stamp)},
+            true}));
+  if (session_->history) {
+    context_.Notice(fmt::format("{}: every row was compared, since {} (version {})",
+                                session_->label, reason_, result_.version.value_or(0)));
+  }
   position_ = snapshot.position;
   standing_ = Standing::kCurrent;
   return Status::OK();

@@ -40,8 +40,7 @@ class Filler {
         const auto at = static_cast<int>(std::ranges::find(origins_.columns(), omission.column) -
                                          origins_.columns().begin());
         // What was left out is not NULL, though it may have been stored so.
-        if (before &&
-            (before->column(at)->IsValid(0) || sources_.plan.settings.shape.misfits_as_null)) {
+        if (before && (before->column(at)->IsValid(0) || sources_.nulls_are_misfits)) {
           columns[at] = before->column(at);
         } else {
           lost_.push_back({static_cast<int32_t>(row - first_row_), omission.column});

@@ -15,6 +15,8 @@ struct OmissionSources {
   const std::string& fingerprint;    ///< The relation's, when the plan was made.
   const RowSpool& earlier_changes;   ///< All before the backlog, as stored. It grows with `emit`.
   int64_t end_position = INT64_MAX;  ///< Transactions from here on may be incomplete.
+  bool table_is_reliable = true;     ///< Its values are still those of the source's rows.
+  bool nulls_are_misfits = false;    ///< A stored NULL stands for a value that did not fit.
 };
 
 /// Passes on the backlog's changes in order, with the large values that the log left out filled in

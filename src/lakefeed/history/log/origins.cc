@@ -140,20 +140,22 @@ Status Origins::Survey(const KeyedChanges& changes) {
 // The source finds a row by its index, whatever the table's size. Its values are the right ones if
 // no change that we have seen touched them, and its version shows that there was no other.
 Status Origins::LookUp() {
-  const auto& [session, plan, fingerprint, earlier_changes, end_position] = sources_;
+  const Session& session = sources_.session;
+  const Plan& plan = sources_.plan;
   Names keys;
   for (const auto& [key, origin] : origins_) {
     if (origin.needed && !origin.values && origin.always_omitted != 0)
       keys.push_back(origin.raw_key);
   }
   ARROW_RETURN_NOT_OK(FetchPresentRows(
-      session, plan, fingerprint, keys, columns_,
+      session, plan, sources_.fingerprint, keys, columns_,
       [&](std::string_view key, uint32_t writer, const BatchPtr& row) {
         const Origin* origin = Find(key);
         const bool right =
             origin != nullptr && origin->always_omitted != 0 && origin->last_writer == writer;
         return right ? Set(key, row) : Status::OK();
       }));
+  if (!sources_.table_is_reliable) return Status::OK();
   keys.clear();
   for (const auto& [key, origin] : origins_) {
     if (origin.needed && !origin.values && !origin.changed_earlier) keys.push_back(key);

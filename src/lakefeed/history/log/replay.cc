@@ -92,8 +92,9 @@ Status Replay::AddRows(const db::ChangeBatch& batch) {
 Result<Replayed> Replay::Finish(const db::LogReader& reader) {
   if (reader.stuck && last_.position >= reader.position) StopAt(last_);
   ARROW_RETURN_NOT_OK(FillOmissions(
-      {session_, source_.plan, source_.relation_fingerprint, *spool_, reader.position}, backlog_,
-      [&](db::ChangeBatch batch) { return Absorb(std::move(batch)); }));
+      {session_, source_.plan, source_.relation_fingerprint, *spool_, reader.position,
+       !source_.values_rewritten, source_.plan.settings.shape.misfits_as_null && !reader.lenient},
+      backlog_, [&](db::ChangeBatch batch) { return Absorb(std::move(batch)); }));
   std::erase_if(logged_.truncations, [&](const Truncation& truncation) {
     return truncation.timestamp_micros >= logged_.end_micros;
   });

@@ -16,6 +16,7 @@ struct LoggedSource {
   Plan plan;  ///< From PlanForLog.
   db::LoggedTablePtr table;
   std::string relation_fingerprint;
+  bool values_rewritten = false;  ///< Perhaps, since the last load and without a log entry.
 };
 
 struct Replayed {

@@ -108,8 +108,20 @@ Status SlotLoader::Prepare(const Members& members, const std::string& snapshot) 
 // Acknowledging would discard the changes of a table whose position we do not know.
 Status SlotLoader::CheckSoleUser(std::span<const db::LoggedTablePtr> tables) {
   ARROW_ASSIGN_OR_RAISE(const Names others, log_->OtherTables(tables));
+  const bool own_name = slot_ == OwnSlotName(*members_.front().feed.table().storage());
+  const bool recorded = std::ranges::any_of(
+      members_, [&](const Member& member) { return RecordedSlot(member.feed.table()) == slot_; });
+  if (others.empty() && !own_name && !recorded) {
+    ARROW_ASSIGN_OR_RAISE(const db::SlotState state, log_->Inspect(tables));
+    if (state.oldest && std::ranges::all_of(state.coverage, &std::string::empty)) {
+      return Fail(ErrorKind::kUsage,
+                  "the slot {} exists without a publication of its name, so another program may "
+                  "be reading it; give another --slot",
+                  slot_);
+    }
+  }
   if (others.empty()) return Status::OK();
-  if (slot_ != OwnSlotName(*members_.front().feed.table().storage())) {
+  if (!own_name || !recorded) {
     return Fail(ErrorKind::kUsage,
                 "the slot {0} also serves {1}; load those in the same call, give another --slot, "
                 "or take each out with: lakefeed drop-slot SOURCE --slot {0} --table TABLE",

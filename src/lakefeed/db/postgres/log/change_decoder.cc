@@ -59,6 +59,12 @@ void ChangeDecoder::GiveUp(const Change& change) {
   reader_.position = change.position;
 }
 
+// A partition that has come and gone took its rows along, and the log does not say so.
+void ChangeDecoder::NotePartition(uint32_t oid, const Change& transaction) {
+  if (!table_.partitioned || reader_.lenient || !Wants(transaction)) return;
+  if (!Contains(table_.member_oids, std::to_string(oid))) GiveUp(transaction);
+}
+
 Status ChangeDecoder::Add(Change change, WireReader& in) {
   if (!Wants(change)) return Status::OK();
   auto tag = static_cast<char>(in.Number<uint8_t>());

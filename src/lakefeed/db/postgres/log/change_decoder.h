@@ -21,6 +21,9 @@ class ChangeDecoder {
   /// Says how the changes that follow are laid out.
   void SetRelation(const RelationMessage& relation);
 
+  /// Says that the transaction's next change is to this partition of the table.
+  void NotePartition(uint32_t oid, const Change& transaction);
+
   /// `in` is an insert, update or delete message after the table's id.
   Status Add(Change change, WireReader& in);
   Status Truncate(Change change);

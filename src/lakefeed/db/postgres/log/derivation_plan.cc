@@ -105,9 +105,10 @@ Derivation PlanDerivation(const PublishedTable& table) {
 Status CheckFilter(Connection& connection, const PublishedTable& table, const Cancellation& stop) {
   const std::string& filter = table.request.filter;
   if (filter.empty()) return Status::OK();
-  const std::string words = R"((\mselect\M|\mcurrent_(?:date|time|timestamp)\M|)"
+  const std::string words = R"((\mselect\M|(?<=\(\s*)table\M|\mage(?=\s*\()|\msession_user\M|)"
+                            R"(\mcurrent_(?:date|time|timestamp|user|role|schema|setting)\M|)"
                             R"(\mlocaltime(?:stamp)?\M|'(?:now|today|yesterday|tomorrow)'))";
-  // Built-in stable functions that take arguments depend only on settings.
+  // The other built-in stable functions that take arguments depend on how values print.
   ARROW_ASSIGN_OR_RAISE(const Rows unsteady, connection.Query(R"sql(
       SELECT proname::text FROM pg_catalog.pg_proc
       WHERE proname::text IN (SELECT (regexp_matches(lower($1), '(\w+)"?\s*\(', 'g'))[1])

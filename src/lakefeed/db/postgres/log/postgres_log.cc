@@ -83,7 +83,7 @@ class PostgresLog : public ChangeLog {
   }
 
   // The stream ends at what is flushed, which may not cover an asynchronous commit. Committing an
-  // empty message, which no reader is sent, flushes it.
+  // empty message, which no table's reader is sent, flushes it.
   Result<int64_t> End() override {
     ARROW_ASSIGN_OR_RAISE(const Rows now, Query(R"(
         SELECT pg_current_wal_insert_lsn() - '0/0', pg_current_wal_flush_lsn() - '0/0',

@@ -39,7 +39,7 @@ class Inspector {
                           connection_.Query(R"(
         SELECT a.atttypid, pg_catalog.format_type(($2::oid[])[row_number() OVER (ORDER BY attnum)], -1),
                CASE WHEN a.attcollation <> 0 THEN ' COLLATE ' || a.attcollation::regcollation END,
-               pg_catalog.pg_get_expr(d.adbin, d.adrelid)
+               pg_catalog.pg_get_expr(d.adbin, d.adrelid), a.xmin
         FROM pg_catalog.pg_attribute a
         LEFT JOIN pg_catalog.pg_attrdef d
           ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''
@@ -47,6 +47,7 @@ class Inspector {
                                             {description_.oid, ArrayText(base_oids)}, stop_));
     for (int row = 0; row < rows.size(); ++row) {
       const Column& column = description_.relation.columns.at(row);
+      table_.column_stamp += rows.Text(row, 4) + " ";
       table_.attributes.push_back({column.name, description_.types[row],
                                    static_cast<uint32_t>(rows.Integer(row, 0)), column.source_type,
                                    rows.Text(row, 1), rows.Text(row, 2), rows.Text(row, 3)});
@@ -61,7 +62,8 @@ class Inspector {
     return Status::OK();
   }
 
-  // A partition's own replica identity decides what its changes carry, and whether they fail.
+  // A partition's own replica identity decides what its changes carry, and whether they fail. One
+  // that was detached for a while has a new row in pg_inherits.
   Status CheckMembers() {
     Names key;
     for (const int position : table_.request.key) {
@@ -76,7 +78,8 @@ class Inspector {
         const Rows members,
         connection_.Query(R"(
         SELECT c.relname, c.oid::regclass, c.relkind, c.relpersistence = 'p',
-               concat_ws(' ', c.oid, c.relfilenode, c.relreplident, identity.names),
+               concat_ws(' ', c.oid, c.relfilenode, c.relreplident, identity.names,
+                         ARRAY(SELECT xmin FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)),
                c.relreplident = 'f' OR identity.names IS NOT NULL, identity.names @> $2,
                EXISTS (SELECT FROM pg_catalog.pg_index i
                        WHERE i.indrelid = c.oid AND i.indisunique AND i.indimmediate
@@ -86,7 +89,8 @@ class Inspector {
                              AND attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1]))),
                identity.generated, pg_catalog.pg_has_role(c.relowner, 'USAGE'),
                EXISTS (SELECT FROM pg_catalog.pg_index
-                       WHERE indrelid = c.oid AND indisprimary AND indimmediate)
+                       WHERE indrelid = c.oid AND indisprimary AND indimmediate),
+               c.relfilenode
         FROM pg_catalog.pg_class c, LATERAL (
           SELECT array_agg(a.attname::text ORDER BY a.attnum) AS names,
                  max(a.attgenerated::text) AS generated
@@ -109,6 +113,7 @@ class Inspector {
     if (!members.Flag(0, 9)) table_.caveat = "only its owner can add it to a publication";
     for (int row = 0; row < members.size(); ++row) {
       table_.fingerprint += members.Text(row, 4) + "\n";
+      table_.storage_stamp += members.Text(row, 11) + " ";
       if (members.View(row, 2) != "p") ARROW_RETURN_NOT_OK(CheckLeaf(members, row, key));
     }
     return Status::OK();
@@ -125,7 +130,9 @@ class Inspector {
     }
     if (!members.Flag(row, 5)) {
       return Refuse(fmt::format(
-          "would make updates and deletes of {0} fail, since it has no replica identity; give it a "
+          "would make updates and deletes of {0} fail, since it has no replica identity (if it is "
+          "followed already, they fail now, until that is mended or you run lakefeed drop-slot); "
+          "give it a "
           "primary key that is not deferrable, or run ALTER TABLE {0} REPLICA IDENTITY USING INDEX",
           name));
     }
@@ -188,6 +195,7 @@ Result<LoggedTablePtr> DescribePublished(Connection& connection, const Subject& 
   table->name = subject.name;
   table->oid = ParseNumber<uint32_t>(description.oid).value_or(0);
   table->partitioned = subject.kind == 'p';
+  table->member_oids = description.member_oids;
   table->request = request;
   Inspector inspector(connection, description, *table, stop);
   ARROW_RETURN_NOT_OK(inspector.AddAttributes());

@@ -36,6 +36,7 @@ struct PublishedTable : LoggedTable {
   uint32_t oid = 0;
   std::string bare_name;
   bool partitioned = false;
+  Names member_oids;
   /// Its updates fail under a publication that leaves out generated columns.
   bool identity_is_generated = false;
   std::vector<Attribute> attributes;

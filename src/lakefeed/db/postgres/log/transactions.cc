@@ -48,6 +48,7 @@ bool TransactionReader::ShouldStop(std::span<const LogReader> readers,
 
 Status TransactionReader::Handle(std::string_view message) {
   WireReader in(message.substr(1));
+  if (message[0] != 'R' && message[0] != 'Y') just_described_ = 0;
   switch (message[0]) {
     case 'B':
       // Transactions come in the order of their commits, so all before this one's have been read.
@@ -81,6 +82,10 @@ Status TransactionReader::Handle(std::string_view message) {
 Status TransactionReader::HandleRelation(WireReader& in) {
   ARROW_ASSIGN_OR_RAISE(const RelationMessage relation, ParseRelation(in));
   for (const auto& decoder : ValuesAt(decoders_, relation.oid)) decoder->SetRelation(relation);
+  // A partition is described right after the table that it is published as.
+  for (const auto& decoder : ValuesAt(decoders_, std::exchange(just_described_, relation.oid))) {
+    if (transaction_) decoder->NotePartition(relation.oid, *transaction_);
+  }
   relations_[relation.oid] = relation;
   return Status::OK();
 }

@@ -36,7 +36,8 @@ class TransactionReader {
   /// From a transaction's first message to its last. Reading may stop just after the first.
   std::optional<Change> transaction_;
   bool handed_over_part_ = false;
-  int64_t bytes_ = 0;  ///< Like the next, of the present Read.
+  uint32_t just_described_ = 0;  ///< The table, if nothing but descriptions has followed.
+  int64_t bytes_ = 0;            ///< Like the next, of the present Read.
   std::chrono::steady_clock::time_point began_;
   /// The server describes a table once for each connection, and again when it changes.
   std::map<uint32_t, RelationMessage> relations_;
