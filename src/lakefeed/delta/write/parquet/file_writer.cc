@@ -1,8 +1,10 @@
 #include "lakefeed/delta/write/parquet/file_writer.h"
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 
+#include <arrow/util/byte_size.h>
 #include <arrow/util/parallel.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
@@ -34,6 +36,18 @@ class NestedWriter final : public ParquetWriter {
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
 };
 
+// Begun last, the largest column would keep one thread busy while the others wait.
+std::vector<int> LargestFirst(const arrow::RecordBatch& batch) {
+  std::vector<int> columns;
+  std::vector<int64_t> bytes;
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    columns.push_back(i);
+    bytes.push_back(arrow::util::ReferencedBufferSize(*batch.column_data(i)).ValueOr(0));
+  }
+  std::ranges::sort(columns, std::greater(), [&](int column) { return bytes[column]; });
+  return columns;
+}
+
 class FlatWriter final : public ParquetWriter {
  public:
   FlatWriter(std::shared_ptr<parquet::SchemaDescriptor> columns,
@@ -51,6 +65,7 @@ class FlatWriter final : public ParquetWriter {
       chunks_.emplace_back(ValueEncoder::Make(*batch.schema()->field(i)->type(), column), column,
                            *settings_);
     }
+    if (order_.empty()) order_ = LargestFirst(batch);
     rows_ += batch.num_rows();
     return ForEachColumn([&](int i) { return chunks_[i].Append(*batch.column_data(i)); });
   }
@@ -84,7 +99,7 @@ class FlatWriter final : public ParquetWriter {
   Status ForEachColumn(const Body& body) const {
     return arrow::internal::OptionalParallelFor(
         in_parallel_, static_cast<int>(chunks_.size()),
-        [&](int column) { return CatchExceptions([&] { return body(column); }); });
+        [&](int task) { return CatchExceptions([&] { return body(order_[task]); }); });
   }
 
   std::shared_ptr<parquet::SchemaDescriptor> columns_;
@@ -93,6 +108,7 @@ class FlatWriter final : public ParquetWriter {
   bool in_parallel_;
   std::shared_ptr<arrow::io::OutputStream> out_;
   std::deque<ChunkEncoder> chunks_;
+  std::vector<int> order_;
   int64_t rows_ = 0;
 };
 
