@@ -47,7 +47,8 @@ def followed(setting: Setting, table: Table) -> Iterator[Path]:
     drop = ("drop-slot", setting.database.url, "--slot")
     with scratch() as folder:
         try:
-            setting.load(table, folder / "t", Counts(inserted=table.rows), *LOG)
+            rows = setting.database.value(f"SELECT count(*) FROM {table.name}")
+            setting.load(table, folder / "t", Counts(inserted=rows), *LOG)
             os.sync()
             yield folder / "t"
             Totals(setting.database, table).check_table("lakefeed", folder / "t")
