@@ -110,7 +110,7 @@ AUDITED = """
       IF TG_OP = 'TRUNCATE' THEN INSERT INTO audit(id) SELECT id FROM t; END IF;
       IF TG_OP IN ('UPDATE', 'DELETE') THEN INSERT INTO audit(id) VALUES (OLD.id); END IF;
       IF TG_OP IN ('UPDATE', 'INSERT') THEN
-        INSERT INTO audit(id, n, big) VALUES (NEW.id, NEW.n, left(NEW.big, 16));
+        INSERT INTO audit(id, n, big) VALUES (NEW.id, NEW.n, NEW.big);
       END IF;
       RETURN NULL;
     END $$;
@@ -221,7 +221,7 @@ def test_each_committed_change_is_recorded_once_through_kills_and_restarts(own_f
     feed.load()
     recorded = defaultdict(list)
     for row in feed.history():
-        recorded[row["id"]].append(None if row["__is_deleted"] else (row["n"], row["big"][:16]))
+        recorded[row["id"]].append(None if row["__is_deleted"] else (row["n"], row["big"]))
     assert sum(map(len, recorded.values())) > 300
     assert recorded == audited_versions(feed.db)
     assert feed.verify()["ok"]

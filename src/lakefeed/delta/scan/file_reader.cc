@@ -112,9 +112,14 @@ class OpenFile {
     return Fail(ErrorKind::kFailed, "it does not have the number of rows recorded for it");
   }
 
-  // A column that a file lacks is NULL, unless the log shows that the file has lost its name.
+  // A column that a file lacks is NULL, unless the log has values for it and the file has a
+  // stray column, which is then this one under a damaged name.
   Status CheckNeverStored(const arrow::Field& field) const {
-    const Json stats = ParseJson(mapping_ == Mapping::kId ? "" : file_.stats);
+    const auto stored_fields = std::ranges::count_if(
+        table_.schema()->fields(),
+        [&](const FieldPtr& own) { return FindStored(stored_, *own, mapping_).has_value(); });
+    if (mapping_ == Mapping::kId || stored_fields == std::ssize(stored_)) return Status::OK();
+    const Json stats = ParseJson(file_.stats);
     const std::string name = PhysicalName(field, mapping_);
     const Json& least = Member(Member(stats, "minValues"), name.c_str());
     if (least.is_null() || least.is_object()) return Status::OK();
