@@ -38,6 +38,7 @@ lakefeed_require(OpenSSL libssl-dev)
 lakefeed_require(PostgreSQL libpq-dev)
 lakefeed_require(simdjson libsimdjson-dev)
 lakefeed_require(SQLite3 libsqlite3-dev)
+lakefeed_require(yaml-cpp libyaml-cpp-dev)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 if(NOT XXHASH_INCLUDE_DIR)

@@ -8,7 +8,8 @@ lakefeed_layer(db lakefeed::core PostgreSQL::PostgreSQL SQLite::SQLite3 simdjson
                ODBC::ODBC ${ODBCINST_LIBRARY} ${MARIADB_LIBRARY})
 lakefeed_layer(files lakefeed::core)
 lakefeed_layer(history lakefeed::delta lakefeed::db)
-lakefeed_layer(cli lakefeed::history lakefeed::files CLI11::CLI11)
+lakefeed_layer(sync lakefeed::history lakefeed::files yaml-cpp)
+lakefeed_layer(cli lakefeed::sync CLI11::CLI11)
 
 add_executable(lakefeed main.cc)
 target_link_libraries(lakefeed PRIVATE lakefeed::cli)

@@ -1,15 +1,13 @@
 #include "lakefeed/db/source.h"
 
-#include <cstdlib>
-#include <filesystem>
+#include <array>
 
+#include "lakefeed/db/engine.h"
 #include "lakefeed/db/mysql/mysql_source.h"
-#include "lakefeed/db/odbc/connection_string.h"
 #include "lakefeed/db/odbc/odbc_source.h"
 #include "lakefeed/db/postgres/log/postgres_log.h"
 #include "lakefeed/db/postgres/postgres_source.h"
 #include "lakefeed/db/sqlite/sqlite_source.h"
-#include "lakefeed/db/sqlserver/settings.h"
 #include "lakefeed/db/sqlserver/sqlserver_source.h"
 
 namespace lakefeed::db {
@@ -28,30 +26,10 @@ constexpr Driver kSqlite = {sqlite::Open, sqlite::Describe};
 constexpr Driver kSqlServer = {sqlserver::Open, sqlserver::Describe, nullptr, true};
 constexpr Driver kOdbc = {odbc::Open, odbc::Describe};
 
-std::string Resolve(const std::string& locator) {
-  const char* value = Contains(locator, '=') ? nullptr : std::getenv(locator.c_str());
-  return std::string(Strip(value != nullptr ? value : locator));
-}
-
-// The locator is never echoed: a mistyped one may hold a password anywhere.
 Result<Driver> DriverFor(const std::string& locator) {
-  const std::string scheme = Lower(locator.substr(0, locator.find_first_of(":+= ")));
-  if (locator.find("://") != std::string::npos) {
-    if (scheme == "postgresql" || scheme == "postgres") return kPostgres;
-    if (scheme == "mysql" || scheme == "mariadb") return kMysql;
-    if (scheme == "sqlite") return kSqlite;
-    if (scheme == "odbc") return kOdbc;
-  }
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(locator, ignored)) return kSqlite;
-  if (sqlserver::IsSqlServer(locator)) return kSqlServer;
-  if (locator.find('=') < locator.find("://"))
-    return odbc::IsConnectionString(locator) ? kOdbc : kPostgres;
-  return Fail(
-      ErrorKind::kUsage,
-      "the source is not a postgresql://, sqlserver://, mysql://, sqlite:/// or odbc:// URL, "
-      "a libpq or ODBC connection string, an existing SQLite file, or the name of an "
-      "environment variable that holds one");
+  constexpr std::array kDrivers = {kPostgres, kMysql, kSqlite, kSqlServer, kOdbc};
+  ARROW_ASSIGN_OR_RAISE(const Engine engine, EngineOf(locator));
+  return kDrivers[static_cast<size_t>(engine)];
 }
 
 Status NoLog() {
@@ -63,6 +41,11 @@ Status NoLog() {
 
 Result<LoggedTablePtr> Source::DescribeLog(const LogRequest& /*request*/) { return NoLog(); }
 
+Result<std::string> Source::Compared(int /*column*/, std::string_view /*relation*/,
+                                     const std::string& /*watermark*/) {
+  return Fail(ErrorKind::kUsage, "this source cannot be read from a watermark");
+}
+
 Result<std::string> Source::TrackingPosition(const std::string& /*filter*/) { return NoLog(); }
 
 Result<std::unique_ptr<RowStream>> Source::ChangedKeys(const ScanRequest& /*request*/,
@@ -73,7 +56,7 @@ Result<std::unique_ptr<RowStream>> Source::ChangedKeys(const ScanRequest& /*requ
 Result<std::unique_ptr<ChangeLog>> OpenChangeLog(const std::string& locator,
                                                  const std::string& slot,
                                                  const Cancellation& cancellation) {
-  const std::string resolved = Resolve(locator);
+  const std::string resolved = ResolveLocator(locator);
   ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
   if (driver.tracks_keys) {
     return Fail(ErrorKind::kUsage,
@@ -91,18 +74,18 @@ Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Sel
   if (trimmed.table.empty() == trimmed.query.empty()) {
     return Fail(ErrorKind::kUsage, "give either a table or a query");
   }
-  const std::string resolved = Resolve(locator);
+  const std::string resolved = ResolveLocator(locator);
   ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
   return driver.open(resolved, trimmed, cancellation);
 }
 
 bool TracksKeys(const std::string& locator) {
-  const auto driver = DriverFor(Resolve(locator));
+  const auto driver = DriverFor(ResolveLocator(locator));
   return driver.ok() && driver->tracks_keys;
 }
 
 Result<Json> DescribeServer(const std::string& locator, const Cancellation& cancellation) {
-  const std::string resolved = Resolve(locator);
+  const std::string resolved = ResolveLocator(locator);
   ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
   return driver.describe(resolved, cancellation);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +16,7 @@ namespace lakefeed::db {
 
 struct LoggedTable;
 struct LogRequest;
+class Pool;
 
 /// What to read: exactly one of the first two is set.
 struct Selector {
@@ -23,7 +25,11 @@ struct Selector {
   std::string snapshot;  ///< The id of a LogSnapshot to read under, in place of a new one.
   /// A row version that the database hides, such as `xmin`, becomes the last column.
   bool shows_row_version = false;
-  bool old_types = false;  ///< Columns have the types that sql2deltalake gave them.
+  bool old_types = false;      ///< Columns have the types that sql2deltalake gave them.
+  std::shared_ptr<Pool> pool;  ///< Lends the connections, if it is set.
+  /// If it is set, the pool's shared snapshot may be read, unless it is older than the position
+  /// that this gives for its lineage.
+  std::function<std::optional<int64_t>(const std::string& lineage)> position_held;
 };
 
 struct Column {
@@ -119,6 +125,11 @@ struct RangeDigests {
   std::map<int64_t, RangeDigest> ranges;  ///< Those that have rows.
 };
 
+struct SortColumn {
+  int column = 0;
+  bool descending = false;
+};
+
 struct ScanRequest {
   std::vector<ScanColumn> columns;
   std::string filter;  ///< The user's SQL condition, or empty.
@@ -128,6 +139,7 @@ struct ScanRequest {
   int64_t batch_bytes = 0;
   int64_t batch_rows = kMaxBatchRows;
   std::optional<KeyRanges> key_ranges;  ///< Only for a source that has given digests.
+  std::vector<SortColumn> order;        ///< If there is one, a scan gives one stream.
 };
 
 /// A value that its column's type cannot hold. It is NULL in the batch.
@@ -187,6 +199,11 @@ class Source {
 
   /// Where a later Cursor on `column` should start. Empty if no row has a usable value.
   virtual Result<std::optional<std::string>> Watermark(int column, const std::string& filter) = 0;
+
+  /// A filter for exactly the rows whose `column` stands in `relation` (">", ">=" or "<=") to a
+  /// value that Watermark gave, or that is a number or an ISO date or time.
+  virtual Result<std::string> Compared(int column, std::string_view relation,
+                                       const std::string& watermark);
 
   virtual Result<int64_t> Count(const std::string& filter) = 0;
 

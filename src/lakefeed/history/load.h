@@ -28,6 +28,9 @@ struct LoadResult {
   int64_t misfits = 0;  ///< Values that were read as NULL under `--on-misfit null`.
   int64_t rounded = 0;  ///< Values that an explicit floating-point `--type` changed.
   Names schema_changes;
+  bool created = false;  ///< There was no table before.
+  Names columns_added;   ///< This and the next are among the schema changes, by stored name.
+  Names columns_dropped;
   bool dry_run = false;
   double seconds = 0;
   Names notices;

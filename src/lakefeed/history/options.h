@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +10,10 @@
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/json.h"
 #include "lakefeed/db/source.h"
+
+namespace lakefeed::delta {
+class Table;
+}
 
 namespace lakefeed::history {
 
@@ -49,6 +55,8 @@ struct ShapeOptions {
   std::optional<bool> trim;
   std::optional<bool> naive_timestamps_as_utc;
   std::optional<bool> misfits_as_null;
+  StringMap masks;           ///< "null" or "hash"; "none" removes a mask.
+  bool transformed = false;  ///< It is never taken from the table, which has no copy of the code.
 };
 
 struct LogOptions {
@@ -61,6 +69,19 @@ struct DropIn {
   std::string delta_column;        ///< As the source names it. Empty if there is none.
   bool shows_row_version = false;  ///< As in db::Selector.
   bool zoneless_clock = false;     ///< A new table's `__timestamp` has no time zone.
+};
+
+/// Where a job takes part in a load. Each may be empty.
+struct LoadHooks {
+  /// In place of db::OpenSource. `stored` has the table's columns, and is null before the first
+  /// load.
+  std::function<Result<std::unique_ptr<db::Source>>(const db::Selector&, const SchemaPtr& stored,
+                                                    Context&)>
+      open_source;
+  /// Gets the table as the load would leave it, changed or not. A failure stops the commit.
+  std::function<Status(const delta::Table&, const Budget&, Context&)> check;
+  /// Gets the size of each batch of whole rows that is read, on any thread.
+  std::function<Status(int64_t rows)> on_batch;
 };
 
 struct LoadOptions {
@@ -86,6 +107,10 @@ struct LoadOptions {
   bool follow = false;
   int64_t follow_interval_ms = 10'000;
   std::optional<DropIn> drop_in;
+  std::string mask_key;
+  std::optional<int64_t> batch_rows;
+  bool workers_is_limit = false;  ///< `workers` is a share of a budget, and not the user's wish.
+  LoadHooks hooks;
 };
 
 /// Reads options as every front end passes them: an object with the keyword arguments of

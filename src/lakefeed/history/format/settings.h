@@ -20,7 +20,10 @@ struct Shape {
   bool trim = false;
   bool naive_timestamps_as_utc = false;
   bool misfits_as_null = false;
-  StringMap stored_names;  ///< Those that sql2deltalake chose. They are stored as they stand.
+  StringMap stored_names;    ///< Those that sql2deltalake chose. They are stored as they stand.
+  StringMap masks;           ///< "null" or "hash".
+  std::string mask_key_id;   ///< Tells one key of the hashes from another, and reveals none.
+  bool transformed = false;  ///< The rows went through a program's function.
 };
 
 /// A key that a later full load replaced.

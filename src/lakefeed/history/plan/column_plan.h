@@ -6,6 +6,7 @@
 
 #include "lakefeed/delta/log/schema.h"
 #include "lakefeed/history/format/history_table.h"
+#include "lakefeed/history/format/masks.h"
 #include "lakefeed/history/options.h"
 
 namespace lakefeed::history {
@@ -16,6 +17,7 @@ struct ColumnPlan {
   std::optional<db::ScanColumn> source;  ///< Empty for a dropped column, which is NULL from now on.
   std::string source_name;
   bool trim = false;
+  std::optional<Mask> mask;
   bool added = false;      ///< The last load did not have it.
   bool respelled = false;  ///< An unchanged value may be stored differently than by the last load.
   /// Its stored decimals become text, and their scale was our choice and not the source's.
@@ -23,7 +25,9 @@ struct ColumnPlan {
   bool is_content = true;  ///< False for a row version, a change in which alone is no change.
 
   /// Whether a stored value is the source's own, so that a row can be asked for by it.
-  bool stored_as_read() const { return source && !trim && source->type->Equals(field->type()); }
+  bool stored_as_read() const {
+    return source && !trim && !mask && source->type->Equals(field->type());
+  }
   /// Whether values that differ in the source also differ once they are stored.
   bool is_lossless() const;
 };

@@ -35,6 +35,7 @@ struct Plan {
   /// Versions and watermarks that were read under another fingerprint mean nothing.
   std::string fingerprint;
 
+  std::string mask_key;
   Names schema_changes;
   bool continues_history = false;  ///< The table exists, and its rows are kept.
   bool key_changed = false;
