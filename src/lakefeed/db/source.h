@@ -70,6 +70,7 @@ struct Moment {
   std::optional<int64_t> position;  ///< In the database's log, at or after the snapshot.
   /// On a replica: a position at or before the snapshot.
   std::optional<int64_t> replica_position;
+  std::string notice;  ///< Why the pool's shared snapshot could not be used, if it was wanted.
 };
 
 /// What a source's reads promise while others write.
