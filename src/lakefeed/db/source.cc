@@ -1,5 +1,6 @@
 #include "lakefeed/db/source.h"
 
+#include <algorithm>
 #include <array>
 
 #include "lakefeed/db/engine.h"
@@ -9,6 +10,7 @@
 #include "lakefeed/db/postgres/postgres_source.h"
 #include "lakefeed/db/sqlite/sqlite_source.h"
 #include "lakefeed/db/sqlserver/sqlserver_source.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db {
 namespace {
@@ -16,15 +18,18 @@ namespace {
 struct Driver {
   decltype(&OpenSource) open;
   decltype(&DescribeServer) describe;
+  decltype(&ListTables) list;
   decltype(&OpenChangeLog) open_log = nullptr;
   bool tracks_keys = false;
 };
 
-constexpr Driver kPostgres = {postgres::Open, postgres::Describe, postgres::OpenLog};
-constexpr Driver kMysql = {mysql::Open, mysql::Describe};
-constexpr Driver kSqlite = {sqlite::Open, sqlite::Describe};
-constexpr Driver kSqlServer = {sqlserver::Open, sqlserver::Describe, nullptr, true};
-constexpr Driver kOdbc = {odbc::Open, odbc::Describe};
+constexpr Driver kPostgres = {postgres::Open, postgres::Describe, postgres::List,
+                              postgres::OpenLog};
+constexpr Driver kMysql = {mysql::Open, mysql::Describe, mysql::List};
+constexpr Driver kSqlite = {sqlite::Open, sqlite::Describe, sqlite::List};
+constexpr Driver kSqlServer = {sqlserver::Open, sqlserver::Describe, sqlserver::List, nullptr,
+                               true};
+constexpr Driver kOdbc = {odbc::Open, odbc::Describe, odbc::List};
 
 Result<Driver> DriverFor(const std::string& locator) {
   constexpr std::array kDrivers = {kPostgres, kMysql, kSqlite, kSqlServer, kOdbc};
@@ -77,6 +82,19 @@ Result<std::unique_ptr<Source>> OpenSource(const std::string& locator, const Sel
   const std::string resolved = ResolveLocator(locator);
   ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
   return driver.open(resolved, trimmed, cancellation);
+}
+
+Result<TableList> ListTables(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                             const Cancellation& cancellation) {
+  const std::string resolved = ResolveLocator(locator);
+  ARROW_ASSIGN_OR_RAISE(const Engine engine, EngineOf(resolved));
+  ARROW_ASSIGN_OR_RAISE(const Driver driver, DriverFor(resolved));
+  ARROW_ASSIGN_OR_RAISE(TableList list, driver.list(resolved, pool, cancellation));
+  for (ListedTable& table : list.tables) table.selector = QuoteTable(engine, table.name);
+  std::ranges::sort(list.tables, {}, &ListedTable::name);
+  std::ranges::sort(list.schemas);
+  list.schemas.erase(std::ranges::unique(list.schemas).begin(), list.schemas.end());
+  return list;
 }
 
 bool TracksKeys(const std::string& locator) {

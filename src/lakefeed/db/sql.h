@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "lakefeed/core/text.h"
+#include "lakefeed/db/source.h"
 
 namespace lakefeed::db {
 
@@ -14,6 +17,18 @@ inline std::string Where(const Names& conditions) {
   std::string clause;
   for (const std::string& condition : conditions) {
     if (!condition.empty()) clause += (clause.empty() ? " WHERE " : " AND ") + Enclose(condition);
+  }
+  return clause;
+}
+
+/// " ORDER BY a, b DESC", with each column as `name(column)` gives it; nothing without an order.
+template <typename Name>
+std::string OrderBy(const std::vector<SortColumn>& order, const Name& name) {
+  std::string clause;
+  for (auto part = order.begin(); part != order.end(); ++part) {
+    if (std::ranges::count(order.begin(), part, part->column, &SortColumn::column) > 0) continue;
+    clause += (clause.empty() ? " ORDER BY " : ", ") + name(part->column);
+    if (part->descending) clause += " DESC";
   }
   return clause;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "lakefeed/core/secrets.h"
@@ -160,7 +161,7 @@ class Describer {
                                     .source_type = field.type_name,
                                     .type = field.type,
                                     .is_character = field.is_character});
-      relation().fingerprint += fmt::format(" {} {}", field.type_name, field.charset);
+      relation().fingerprint += fmt::format(" {} in {}", field.type_name, field.charset);
     }
     return std::move(description_);
   }
@@ -253,6 +254,38 @@ Result<Json> DescribeAccess(Connection& connection, const Cancellation& stop) {
       {"snapshots", without == 0 ? "every table has them"
                                  : fmt::format("none for {}, whose writers may wait for a load",
                                                Counted(without, "table"))}};
+}
+
+Result<TableList> ReadTableList(Connection& connection, const Cancellation& stop) {
+  const auto ask = [&](std::string_view select) {
+    return connection.Query(
+        fmt::format("{} NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')",
+                    select),
+        stop);
+  };
+  ARROW_ASSIGN_OR_RAISE(const Rows current, connection.Query("SELECT DATABASE()", stop));
+  ARROW_ASSIGN_OR_RAISE(
+      const Rows schemas,
+      ask("SELECT SCHEMA_NAME FROM information_schema.SCHEMATA WHERE SCHEMA_NAME"));
+  ARROW_ASSIGN_OR_RAISE(
+      const Rows tables,
+      ask("SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, TABLE_ROWS FROM "
+          "information_schema.TABLES WHERE TABLE_TYPE <> 'SEQUENCE' AND TABLE_SCHEMA"));
+  // In binary, since names may differ only in their letter case.
+  ARROW_ASSIGN_OR_RAISE(
+      const Rows granted,
+      ask("SELECT DISTINCT CAST(TABLE_SCHEMA AS binary), CAST(TABLE_NAME AS binary) FROM "
+          "information_schema.COLUMNS WHERE PRIVILEGES LIKE '%select%' AND TABLE_SCHEMA"));
+  const std::set<Names> readable(granted.begin(), granted.end());
+  TableList list{.default_schema = current.at(0)[0]};
+  for (const Names& schema : schemas) list.schemas.push_back(schema[0]);
+  for (const Names& table : tables) {
+    list.tables.push_back({.name = {table[0], table[1]},
+                           .is_view = table[2].ends_with("VIEW"),
+                           .is_readable = readable.contains({table[0], table[1]}),
+                           .estimated_rows = ParseNumber<int64_t>(table[3]).value_or(0)});
+  }
+  return list;
 }
 
 }  // namespace lakefeed::db::mysql

@@ -6,6 +6,7 @@
 #include "lakefeed/db/mysql/connection.h"
 #include "lakefeed/db/mysql/types.h"
 #include "lakefeed/db/source.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db::mysql {
 
@@ -36,5 +37,7 @@ Isolation IsolationOf(const std::string& engine);
 
 /// What `doctor` prints.
 Result<Json> DescribeAccess(Connection& connection, const Cancellation& stop);
+
+Result<TableList> ReadTableList(Connection& connection, const Cancellation& stop);
 
 }  // namespace lakefeed::db::mysql

@@ -35,8 +35,19 @@ Result<std::unique_ptr<Connection>> Connection::Open(Settings settings, const Ca
   ARROW_RETURN_NOT_OK(ResolveSecret(settings.url.options, "password", stop));
   ARROW_ASSIGN_OR_RAISE(Handle handle, LogIn(settings, stop));
   auto connection = std::make_unique<Connection>(std::move(settings), std::move(handle));
+  ARROW_RETURN_NOT_OK(connection->Identify(stop));
   ARROW_RETURN_NOT_OK(connection->SetUpSession(stop));
   return connection;
+}
+
+Result<Borrowed<Connection>> Connection::Borrow(const Settings& settings,
+                                                const std::shared_ptr<Pool>& pool,
+                                                const Cancellation& stop) {
+  const Url& url = settings.url;
+  const std::string place =
+      fmt::format("mysql {} {} {}", url.host, url.port.value_or(0), Quote(url.database));
+  return BorrowOrOpen<Connection>(
+      pool, PoolAddress(place, url.options), [&] { return Open(settings, stop); }, stop);
 }
 
 Connection::Connection(Settings settings, Handle handle)
@@ -51,20 +62,32 @@ Connection::~Connection() {
   if (cut_ && !id_.empty()) KillOnServer();
 }
 
-// A server may hold a slow reader's rows, or its idle transaction, for a day. A row limit would
-// make the rest of a table look deleted.
-Status Connection::SetUpSession(const Cancellation& stop) {
+Status Connection::Reset(const Cancellation& stop) {
+  if (cut_ || handle()->status != MYSQL_STATUS_READY) return CancelledError();
+  ARROW_RETURN_NOT_OK(Watched(
+      stop, [&] { return mysql_reset_connection(handle()) == 0 ? Status::OK() : LastError(); }));
+  return SetUpSession(stop);
+}
+
+Status Connection::Identify(const Cancellation& stop) {
   ARROW_ASSIGN_OR_RAISE(
       const Rows session,
       Query(fmt::format("SELECT @@sql_mode, CONNECTION_ID(), {} LIMIT 1", kServer), stop));
-  id_ = session.at(0)[1];
+  syntax_modes_ = SyntaxModes(session.at(0)[0]);
+  id_ = session[0][1];
   server_ = session[0][2];
+  return Status::OK();
+}
+
+// A server may hold a slow reader's rows, or its idle transaction, for a day. A row limit would
+// make the rest of a table look deleted.
+Status Connection::SetUpSession(const Cancellation& stop) {
   ARROW_RETURN_NOT_OK(
       Execute(fmt::format("SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '{}', "
                           "sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
                           "sql_auto_is_null = 0, net_write_timeout = 86400, wait_timeout = 86400, "
                           "lock_wait_timeout = 120, sql_notes = 0, {}",
-                          SyntaxModes(session[0][0]),
+                          syntax_modes_,
                           is_mariadb() ? "max_statement_time = 0, idle_transaction_timeout = 0, "
                                          "idle_readonly_transaction_timeout = 0"
                                        : "max_execution_time = 0"),
@@ -129,13 +152,8 @@ void Connection::Cut() {
 
 // A statement that is waiting or computing would not notice that its socket has closed.
 void Connection::KillOnServer() {
-  Cancellation impatient;
-  const std::jthread timer([&](const std::stop_token& done) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, done, kKillPatience, [] { return false; });
-    impatient.Request();
-  });
+  const TimeLimit limit(kKillPatience);
+  const Cancellation& impatient = limit.stop();
   auto handle = LogIn(settings_, impatient);
   if (!handle.ok()) return;
   Connection killer(settings_, std::move(*handle));

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "lakefeed/db/borrow.h"
 #include "lakefeed/db/mysql/login.h"
 
 namespace lakefeed::db::mysql {
@@ -23,6 +24,11 @@ inline std::string QuoteName(std::string_view name) { return Quote(name, '`'); }
 class Connection {
  public:
   static Result<std::unique_ptr<Connection>> Open(Settings settings, const Cancellation& stop);
+  /// The borrower must not change the current database. `pool` may be null.
+  static Result<Borrowed<Connection>> Borrow(const Settings& settings,
+                                             const std::shared_ptr<Pool>& pool,
+                                             const Cancellation& stop);
+
   Connection(Settings settings, Handle handle);
   ~Connection();
   Connection(const Connection&) = delete;
@@ -33,6 +39,10 @@ class Connection {
   /// Tells apart the servers behind one address, and the runs of one server.
   const std::string& server() const { return server_; }
   std::string Literal(std::string_view text) const;
+
+  Status Ping(const Cancellation& stop) { return Execute("DO 0", stop); }
+  /// Makes the session as Open left it: no transaction, locks, temporary tables or variables.
+  Status Reset(const Cancellation& stop);
 
   /// Runs exactly one statement.
   Result<Rows> Query(const std::string& sql, const Cancellation& stop);
@@ -52,6 +62,7 @@ class Connection {
   Status LastError() const;
 
  private:
+  Status Identify(const Cancellation& stop);
   Status SetUpSession(const Cancellation& stop);
   void Watch(const std::stop_token& closing);
   void KillOnServer();
@@ -61,6 +72,7 @@ class Connection {
   int socket_;  ///< A duplicate, which stays ours when the library closes its own.
   std::string server_;
   std::string id_;
+  std::string syntax_modes_;
   std::atomic<bool> cut_ = false;
   std::mutex mutex_;
   const Cancellation* watched_ = nullptr;

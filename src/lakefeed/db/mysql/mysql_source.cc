@@ -6,6 +6,7 @@
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/mysql/snapshot.h"
 #include "lakefeed/db/mysql/streams.h"
 #include "lakefeed/db/sql.h"
@@ -25,11 +26,34 @@ bool HasDate(const Field& field) {
          field.kind == Kind::kTimestamp;
 }
 
+// Other clients read a TIMESTAMP in the server's zone, and leave the zone out.
+std::optional<std::string> TimeWatermark(const Field& field, const std::string& watermark) {
+  const auto time = ParseIsoTime(watermark);
+  if (!time) return std::nullopt;
+  const std::string literal = Quote(FormatTimestamp(time->micros), '\'');
+  if (field.kind != Kind::kTimestamp || time->has_zone) return literal;
+  return fmt::format("CONVERT_TZ({}, @@global.time_zone, '+00:00')", literal);
+}
+
+std::optional<std::string> WatermarkLiteral(const Field& field, const std::string& watermark) {
+  if (HasDate(field)) return TimeWatermark(field, watermark);
+  if (field.kind == Kind::kText || field.kind == Kind::kTime)
+    return TextLiteral(Engine::kMysql, watermark);
+  if (field.kind == Kind::kBytes) return BytesLiteral(Engine::kMysql, watermark);
+  if (field.kind != Kind::kFloat && field.kind != Kind::kDouble) return NumberLiteral(watermark);
+  // A FLOAT is compared as a double, which "0.1" would not equal.
+  const std::optional<double> number = field.kind == Kind::kFloat
+                                           ? std::optional<double>(ParseNumber<float>(watermark))
+                                           : ParseNumber<double>(watermark);
+  return number ? std::optional(fmt::format("{:.16e}", *number)) : std::nullopt;
+}
+
 class MysqlSource : public Source {
  public:
-  MysqlSource(Settings settings, std::unique_ptr<Connection> connection, Subject subject,
-              Description description, Moment moment, const Cancellation& stop)
+  MysqlSource(Settings settings, std::shared_ptr<Pool> pool, Borrowed<Connection> connection,
+              Subject subject, Description description, Moment moment, const Cancellation& stop)
       : settings_(std::move(settings)),
+        pool_(std::move(pool)),
         subject_(std::move(subject)),
         description_(std::move(description)),
         moment_(std::move(moment)),
@@ -61,13 +85,15 @@ class MysqlSource : public Source {
   Result<RowStreams> Scan(const ScanRequest& request) override {
     const int wanted = StreamsFor(request);
     if (wanted > 1 && !has_read_)
-      ARROW_RETURN_NOT_OK(ShareSnapshot(connections_, wanted, settings_, subject_, stop_));
+      ARROW_RETURN_NOT_OK(ShareSnapshot(connections_, wanted, settings_, pool_, subject_, stop_));
     std::vector<Connection*> readers;
     for (int i = 0; i < std::min<int64_t>(wanted, std::ssize(connections_)); ++i)
       readers.push_back(connections_[i].get());
     ARROW_ASSIGN_OR_RAISE(Names slices, KeyRangeConditions(static_cast<int>(readers.size())));
-    for (std::string& slice : slices)
-      slice = SelectFrom(SelectList(request), {request.filter, CursorCondition(request), slice});
+    for (std::string& slice : slices) {
+      slice = SelectFrom(SelectList(request), {request.filter, CursorCondition(request), slice}) +
+              OrderBy(request.order, [&](int column) { return QuoteName(field(column).name); });
+    }
     return SelectStreams(readers, request, std::move(slices));
   }
 
@@ -119,7 +145,16 @@ class MysqlSource : public Source {
     }
     ARROW_ASSIGN_OR_RAISE(const Rows rows, first().Query(sql, stop_));
     if (rows.empty() || rows[0][0].empty() || !IsUtf8(rows[0][0])) return std::nullopt;
-    return rows[0][0];
+    return own.kind == Kind::kTimestamp ? rows[0][0] + "+00:00" : rows[0][0];
+  }
+
+  Result<std::string> Compared(int column, std::string_view relation,
+                               const std::string& watermark) override {
+    const Field& own = field(column);
+    const auto value = own.is_comparable ? WatermarkLiteral(own, watermark) : std::nullopt;
+    if (value) return fmt::format("{} {} {}", ValueExpression(own), relation, *value);
+    return Fail(ErrorKind::kUsage, "'{}' ({}) cannot be compared with the watermark '{}'", own.name,
+                own.type_name, Excerpt(watermark));
   }
 
   Result<int64_t> Count(const std::string& filter) override {
@@ -173,16 +208,16 @@ class MysqlSource : public Source {
   std::string CursorCondition(const ScanRequest& request) const {
     if (!request.cursor) return "";
     const Field& own = field(request.cursor->column);
-    const std::string watermark = first().Literal(request.cursor->watermark);
-    return fmt::format("{0} >= {1} OR {0} IS NULL{2}", ValueExpression(own),
-                       own.kind == Kind::kBytes ? "UNHEX(" + watermark + ")" : watermark,
+    const auto watermark = WatermarkLiteral(own, request.cursor->watermark);
+    if (!watermark) return "";
+    return fmt::format("{0} >= {1} OR {0} IS NULL{2}", ValueExpression(own), *watermark,
                        HasDate(own) ? fmt::format(" OR {} = 0", ValueExpression(own)) : "");
   }
 
   // Only the table itself is locked, and a filter with parentheses may read others.
   int StreamsFor(const ScanRequest& request) const {
     if (!settings_.may_lock || description_.engine != "InnoDB" || relation().key.empty() ||
-        request.cursor || Contains(request.filter, '(')) {
+        request.cursor || !request.order.empty() || Contains(request.filter, '(')) {
       return 1;
     }
     const auto leading = std::ranges::find(description_.fields, relation().key[0], &Field::name);
@@ -213,6 +248,7 @@ class MysqlSource : public Source {
   }
 
   Settings settings_;
+  std::shared_ptr<Pool> pool_;
   Connections connections_;
   Subject subject_;
   Description description_;
@@ -226,16 +262,23 @@ class MysqlSource : public Source {
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation) {
   ARROW_ASSIGN_OR_RAISE(Settings settings, ParseSettings(locator));
-  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(settings, cancellation));
+  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Borrow(settings, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
   ARROW_RETURN_NOT_OK(About(subject.label, HoldDefinition(*connection, subject, cancellation)));
   auto moment = ReadMoment(*connection, subject, cancellation);
   ARROW_RETURN_NOT_OK(About(subject.label, moment.status()));
   auto description = DescribeSubject(*connection, selector, subject, cancellation);
   ARROW_RETURN_NOT_OK(About(subject.label, description.status()));
-  return std::make_unique<MysqlSource>(std::move(settings), std::move(connection),
+  return std::make_unique<MysqlSource>(std::move(settings), selector.pool, std::move(connection),
                                        std::move(subject), std::move(*description),
                                        std::move(*moment), cancellation);
+}
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                       const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const Settings settings, ParseSettings(locator));
+  ARROW_ASSIGN_OR_RAISE(const auto connection, Connection::Borrow(settings, pool, cancellation));
+  return ReadTableList(*connection, cancellation);
 }
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {

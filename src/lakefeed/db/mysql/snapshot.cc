@@ -53,9 +53,9 @@ Result<bool> LocksStopAllWrites(Connection& connection, const Cancellation& stop
 }
 
 // A change of definition that waits for the first connection would keep this one waiting in turn.
-Result<std::unique_ptr<Connection>> OpenReader(const Settings& settings, const Subject& subject,
-                                               const Cancellation& stop) {
-  ARROW_ASSIGN_OR_RAISE(auto reader, Connection::Open(settings, stop));
+Result<Borrowed<Connection>> OpenReader(const Settings& settings, const std::shared_ptr<Pool>& pool,
+                                        const Subject& subject, const Cancellation& stop) {
+  ARROW_ASSIGN_OR_RAISE(auto reader, Connection::Borrow(settings, pool, stop));
   ARROW_RETURN_NOT_OK(reader->Execute("SET lock_wait_timeout = 1", stop));
   ARROW_RETURN_NOT_OK(HoldDefinition(*reader, subject, stop));
   ARROW_RETURN_NOT_OK(reader->Execute("SET lock_wait_timeout = 120", stop));
@@ -88,12 +88,13 @@ Result<Moment> ReadMoment(Connection& connection, const Subject& subject,
 }
 
 Status ShareSnapshot(Connections& connections, int count, const Settings& settings,
-                     const Subject& subject, const Cancellation& stop) {
+                     const std::shared_ptr<Pool>& pool, const Subject& subject,
+                     const Cancellation& stop) {
   Connection& first = *connections.front();
   ARROW_ASSIGN_OR_RAISE(const bool provable, LocksStopAllWrites(first, stop));
   Connections readers;
   while (provable && std::ssize(readers) < count) {
-    auto reader = OpenReader(settings, subject, stop);
+    auto reader = OpenReader(settings, pool, subject, stop);
     if (!reader.ok() || (*reader)->server() != first.server()) break;
     readers.push_back(std::move(*reader));
   }

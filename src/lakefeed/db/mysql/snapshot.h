@@ -7,7 +7,7 @@
 
 namespace lakefeed::db::mysql {
 
-using Connections = std::vector<std::unique_ptr<Connection>>;
+using Connections = std::vector<Borrowed<Connection>>;
 
 /// Begins a transaction that holds the subject's definition still. Its first read of a row takes
 /// the snapshot. Taken before the lock, that could show a table that was swapped in as empty.
@@ -19,6 +19,7 @@ Result<Moment> ReadMoment(Connection& connection, const Subject& subject, const 
 /// Replaces the one connection, which must not have given rows yet, by up to `count` whose
 /// snapshots show the same rows of an InnoDB table. If that cannot be proved, one remains.
 Status ShareSnapshot(Connections& connections, int count, const Settings& settings,
-                     const Subject& subject, const Cancellation& stop);
+                     const std::shared_ptr<Pool>& pool, const Subject& subject,
+                     const Cancellation& stop);
 
 }  // namespace lakefeed::db::mysql

@@ -18,6 +18,7 @@ struct Table {
   std::string schema;
   std::string name;
   std::string kind;
+  bool is_here = true;  ///< In the connection's own catalog.
 
   std::string Label() const { return schema.empty() ? name : schema + "." + name; }
 };
@@ -37,29 +38,38 @@ std::string Quoted(const Connection& connection, const std::string& name) {
   return Quote(name, Strip(quote).empty() ? '"' : quote.front());
 }
 
+Result<std::vector<Table>> AllTables(Connection& connection, const Cancellation& stop) {
+  const auto call = [](SQLHSTMT statement) {
+    return SQLTables(statement, nullptr, 0, nullptr, 0, nullptr, 0, nullptr, 0);
+  };
+  ARROW_ASSIGN_OR_RAISE(const Rows listed, connection.Call(call, stop));
+  const std::string database = connection.Info(SQL_DATABASE_NAME);
+  std::vector<Table> tables;
+  for (size_t row = 0; row < listed.size(); ++row) {
+    const std::string catalog = Cell(listed, row, 0);
+    tables.push_back({catalog, Cell(listed, row, 1), Cell(listed, row, 2),
+                      Lower(Cell(listed, row, 3)),
+                      catalog.empty() || database.empty() || catalog == database});
+  }
+  return tables;
+}
+
 Result<Table> FindTable(Connection& connection, const std::string& wanted,
                         const Cancellation& stop) {
-  ARROW_ASSIGN_OR_RAISE(const Rows listed, connection.Call(
-                                               [](SQLHSTMT statement) {
-                                                 return SQLTables(statement, nullptr, 0, nullptr, 0,
-                                                                  nullptr, 0, nullptr, 0);
-                                               },
-                                               stop));
-  const std::string database = connection.Info(SQL_DATABASE_NAME);
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Table> listed, AllTables(connection, stop));
   std::string bare = wanted;
   std::erase_if(bare, [](char c) { return Contains(std::string_view("\"`[]"), c); });
   std::vector<Table> found;
   for (const int attempt : {0, 1, 2}) {
-    for (size_t row = 0; row < listed.size(); ++row) {
-      const Table table{Cell(listed, row, 0), Cell(listed, row, 1), Cell(listed, row, 2),
-                        Lower(Cell(listed, row, 3))};
+    for (const Table& table : listed) {
       const auto matches = [&](const std::string& name) {
         return attempt < 2 ? name == (attempt == 0 ? wanted : bare)
                            : FoldCase(name) == FoldCase(bare);
       };
-      const bool is_here = table.catalog.empty() || database.empty() || table.catalog == database;
-      if ((is_here && (matches(table.name) || matches(table.Label()))) ||
-          matches(table.catalog + "." + table.Label())) {
+      const bool is_named = matches(table.name) || matches(table.Label()) ||
+                            wanted == Quote(table.name) ||
+                            wanted == Quote(table.schema) + "." + Quote(table.name);
+      if ((table.is_here && is_named) || matches(table.catalog + "." + table.Label())) {
         found.push_back(table);
       }
     }
@@ -132,7 +142,8 @@ TypePtr TypeFor(const ResultColumn& column, bool is_unsigned, const std::string&
   }
 }
 
-Status DescribeColumns(Connection& connection, Description& description, const Cancellation& stop) {
+Status DescribeColumns(Connection& connection, const std::string& qualifier,
+                       Description& description, const Cancellation& stop) {
   constexpr std::array kCharacterTypes = {SQL_CHAR,  SQL_VARCHAR,  SQL_LONGVARCHAR,
                                           SQL_WCHAR, SQL_WVARCHAR, SQL_WLONGVARCHAR};
   // It drops a time's zone and era, even when asked for text.
@@ -156,7 +167,8 @@ Status DescribeColumns(Connection& connection, Description& description, const C
          .source_type = type_name,
          .type = TypeFor(column, is_unsigned != 0, type_name),
          .is_character = Contains(kCharacterTypes, column.type)});
-    const std::string quoted = Quoted(connection, column.name);
+    const std::string& quoted =
+        description.names.emplace_back(qualifier + "." + Quoted(connection, column.name));
     const bool is_time = column.type == SQL_TYPE_DATE || column.type == SQL_TYPE_TIME ||
                          column.type == SQL_TYPE_TIMESTAMP;
     description.expressions.push_back(
@@ -189,9 +201,31 @@ Result<Description> DescribeSubject(Connection& connection, const Selector& sele
     path.push_back(Quoted(connection, table.name));
     description.from = Join(path, ".");
   }
+  const std::string qualifier = selector.table.empty() ? "source_rows" : description.from;
   ARROW_RETURN_NOT_OK(
-      About(description.relation.label, DescribeColumns(connection, description, stop)));
+      About(description.relation.label, DescribeColumns(connection, qualifier, description, stop)));
   return description;
+}
+
+Result<TableList> ReadTableList(Connection& connection, const Cancellation& stop) {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Table> tables, AllTables(connection, stop));
+  TableList list;
+  for (const Table& table : tables) {
+    if (!table.is_here || table.kind.starts_with("system") ||
+        Lower(table.schema) == "information_schema" ||
+        !(table.kind.ends_with("table") || table.kind.ends_with("view"))) {
+      continue;
+    }
+    list.schemas.push_back(table.schema);
+    list.tables.push_back({.name = {table.schema, table.name}, .is_view = table.kind == "view"});
+  }
+  // ODBC cannot tell, so this goes by the usual names.
+  if (!list.schemas.empty()) list.default_schema = list.schemas.front();
+  for (const std::string& usual : Names{"main", "public", "dbo", connection.Info(SQL_USER_NAME)}) {
+    if (const auto found = FindName(list.schemas, usual))
+      list.default_schema = list.schemas[*found];
+  }
+  return list;
 }
 
 }  // namespace lakefeed::db::odbc

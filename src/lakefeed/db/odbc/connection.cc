@@ -195,6 +195,29 @@ Result<Rows> Connection::Call(const std::function<SQLRETURN(SQLHSTMT)>& call,
   return ReadRows(statement);
 }
 
+// No SELECT suits every database.
+Status Connection::Ping(const Cancellation& stop) {
+  if (!reset_script_.empty()) return Run({"SELECT 1"}, stop).status();
+  std::string name = "lakefeed";
+  const auto look_up = [&](SQLHSTMT statement) {
+    return SQLTables(statement, nullptr, 0, nullptr, 0, reinterpret_cast<SQLCHAR*>(name.data()),
+                     SQL_NTS, nullptr, 0);
+  };
+  return Call(look_up, stop).status();
+}
+
+Status Connection::Reset(const Cancellation& stop) {
+  SQLULEN autocommit = SQL_AUTOCOMMIT_ON;
+  SQLGetConnectAttr(handle_, SQL_ATTR_AUTOCOMMIT, &autocommit, 0, nullptr);
+  if (autocommit == SQL_AUTOCOMMIT_OFF) {
+    ARROW_RETURN_NOT_OK(Check(SQLEndTran(SQL_HANDLE_DBC, handle_, SQL_ROLLBACK), SQL_HANDLE_DBC,
+                              handle_, dialect()));
+    if (!login_.never_commits)
+      SQLSetConnectAttr(handle_, SQL_ATTR_AUTOCOMMIT, AsPointer(SQL_AUTOCOMMIT_ON), 0);
+  }
+  return reset_script_.empty() ? Status::OK() : Run({reset_script_}, stop).status();
+}
+
 std::string Connection::Info(SQLUSMALLINT type) const {
   std::array<char, 512> text{};
   SQLSMALLINT length = 0;

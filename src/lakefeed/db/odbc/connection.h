@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lakefeed/core/context.h"
+#include "lakefeed/db/borrow.h"
 
 namespace lakefeed::db::odbc {
 
@@ -77,6 +78,11 @@ class Connection {
   /// The same for a call that makes a result of its own, such as SQLPrimaryKeys.
   Result<Rows> Call(const std::function<SQLRETURN(SQLHSTMT)>& call, const Cancellation& stop);
 
+  Status Ping(const Cancellation& stop);
+  /// Rolls back, and runs what SetResetScript was given.
+  Status Reset(const Cancellation& stop);
+  void SetResetScript(std::string sql) { reset_script_ = std::move(sql); }
+
   std::string Info(SQLUSMALLINT type) const;
   SQLHDBC handle() const { return handle_; }
   const Dialect& dialect() const { return login_.dialect; }
@@ -88,6 +94,7 @@ class Connection {
   SQLHENV environment_ = SQL_NULL_HANDLE;
   SQLHDBC handle_ = SQL_NULL_HANDLE;
   bool connected_ = false;
+  std::string reset_script_;
 };
 
 /// The error, if any, of the call on `handle` that gave `code`.

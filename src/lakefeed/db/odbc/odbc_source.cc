@@ -4,6 +4,7 @@
 
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/db/credentials.h"
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/odbc/catalog.h"
 #include "lakefeed/db/odbc/connection_string.h"
 #include "lakefeed/db/odbc/streams.h"
@@ -57,6 +58,11 @@ Result<std::unique_ptr<Connection>> Connect(const std::string& locator, const Ca
                           stop);
 }
 
+Result<Borrowed<Connection>> Borrow(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                                    const Cancellation& stop) {
+  return BorrowOrOpen<Connection>(pool, locator, [&] { return Connect(locator, stop); }, stop);
+}
+
 // Drivers report sizes that values exceed, and turn what does not fit a C type into zero or into
 // the last day. So values are read whole, and as text wherever that is exact.
 Selection Select(const std::string& column, const arrow::DataType& type) {
@@ -70,8 +76,7 @@ Selection Select(const std::string& column, const arrow::DataType& type) {
 
 class OdbcSource : public Source {
  public:
-  OdbcSource(std::unique_ptr<Connection> connection, Description description,
-             const Cancellation& stop)
+  OdbcSource(Borrowed<Connection> connection, Description description, const Cancellation& stop)
       : connection_(std::move(connection)),
         description_(std::move(description)),
         moment_{.clock_micros = NowMicros()},
@@ -93,12 +98,19 @@ class OdbcSource : public Source {
     return exact_number && (type.id() == Type::INT64 || type.id() == Type::DECIMAL128);
   }
 
-  // Without a watermark there is never a cursor, and the cursor modes compare every row.
   Result<RowStreams> Scan(const ScanRequest& request) override {
     RowLayout layout{.request = request};
     for (const auto& [column, type] : request.columns)
       layout.selections.push_back(Select(description_.expressions[column], *type));
-    return QueryStreams(*connection_, layout, {SelectFrom(layout.SelectList(), request.filter)});
+    std::string cursor;
+    if (request.cursor) {
+      const auto reached = Compared(request.cursor->column, ">=", request.cursor->watermark);
+      if (reached.ok())
+        cursor = *reached + " OR " + description_.names[request.cursor->column] + " IS NULL";
+    }
+    Query query = SelectFrom(layout.SelectList(), {request.filter, cursor});
+    query.sql += OrderBy(request.order, [&](int column) { return description_.names[column]; });
+    return QueryStreams(*connection_, layout, {std::move(query)});
   }
 
   bool CanFetchBy(const std::vector<ScanColumn>& /*key*/) const override { return false; }
@@ -109,25 +121,52 @@ class OdbcSource : public Source {
     return Status::NotImplemented("rows cannot be fetched by key through odbc://");
   }
 
-  Result<std::optional<std::string>> Watermark(int /*column*/,
-                                               const std::string& /*filter*/) override {
-    return std::nullopt;
+  // Not every driver prints a float exactly, and ODBC has no literal for bytes.
+  Result<std::optional<std::string>> Watermark(int column, const std::string& filter) override {
+    if (!HasExactText(column)) return std::nullopt;
+    const std::string& name = description_.names[column];
+    const std::string top = ReplaceAll(description_.expressions[column], name, "MAX(" + name + ")");
+    ARROW_ASSIGN_OR_RAISE(const Rows rows,
+                          connection_->Run(SelectFrom(top + " AS mark", {filter}), stop_));
+    return rows.Value(0, "mark");
+  }
+
+  Result<std::string> Compared(int column, std::string_view relation,
+                               const std::string& watermark) override {
+    const Column& own = this->relation().columns[column];
+    std::optional<std::string> value;
+    if (own.type->id() == Type::STRING) {
+      if (IsPortableText(watermark)) value = TextLiteral(Engine::kOdbc, watermark);
+    } else if (arrow::is_temporal(own.type->id())) {
+      value = TimeLiteral(Engine::kOdbc, watermark);
+    } else if (HasExactText(column)) {
+      value = NumberLiteral(watermark);
+    }
+    if (value) return fmt::format("{} {} {}", description_.names[column], relation, *value);
+    return Fail(ErrorKind::kUsage,
+                "through odbc://, '{}' ({}) cannot be compared with the watermark '{}'", own.name,
+                own.source_type, Excerpt(watermark));
   }
 
   Result<int64_t> Count(const std::string& filter) override {
     ARROW_ASSIGN_OR_RAISE(const Rows count,
-                          connection_->Run(SelectFrom("COUNT(*) AS n", filter), stop_));
+                          connection_->Run(SelectFrom("COUNT(*) AS n", {filter}), stop_));
     return count.Integer(0, "n");
   }
 
   Status ConfirmSnapshot() override { return Status::OK(); }
 
  private:
-  Query SelectFrom(const std::string& list, const std::string& filter) const {
-    return {fmt::format("SELECT {} FROM {}{}", list, description_.from, Where({filter}))};
+  bool HasExactText(int column) const {
+    const Type::type type = relation().columns[column].type->id();
+    return !arrow::is_floating(type) && type != Type::BINARY && type != Type::BOOL;
   }
 
-  std::unique_ptr<Connection> connection_;
+  Query SelectFrom(const std::string& list, const Names& conditions) const {
+    return {fmt::format("SELECT {} FROM {}{}", list, description_.from, Where(conditions))};
+  }
+
+  Borrowed<Connection> connection_;
   Description description_;
   Moment moment_;
   const Cancellation& stop_;
@@ -137,10 +176,16 @@ class OdbcSource : public Source {
 
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation) {
-  ARROW_ASSIGN_OR_RAISE(auto connection, Connect(locator, cancellation));
+  ARROW_ASSIGN_OR_RAISE(auto connection, Borrow(locator, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Description description,
                         DescribeSubject(*connection, selector, cancellation));
   return std::make_unique<OdbcSource>(std::move(connection), std::move(description), cancellation);
+}
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                       const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const auto connection, Borrow(locator, pool, cancellation));
+  return ReadTableList(*connection, cancellation);
 }
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {

@@ -60,7 +60,8 @@ class QueryStream : public RowStream {
   };
 
   Status Connect(const Cancellation& stop) {
-    own_connection_ = std::exchange(connect_, nullptr)(stop).ValueOr(nullptr);
+    auto connection = std::exchange(connect_, nullptr)(stop);
+    if (connection.ok()) own_connection_ = std::move(*connection);
     connection_ = own_connection_.get();
     return stop.Check();
   }
@@ -135,7 +136,7 @@ class QueryStream : public RowStream {
                 column.selection.expression);
   }
 
-  std::unique_ptr<Connection> own_connection_;
+  Borrowed<Connection> own_connection_;
   Connection* connection_;
   Connector connect_;
   std::shared_ptr<Backlog> backlog_;

@@ -18,7 +18,7 @@ struct RowLayout {
   std::string SelectList() const;
 };
 
-using Connector = std::function<Result<std::unique_ptr<Connection>>(const Cancellation&)>;
+using Connector = std::function<Result<Borrowed<Connection>>(const Cancellation&)>;
 
 /// Streams that share `queries` out among them. The first reads on `connection`; each other opens
 /// one of its own, and stays idle if the server turns it away.

@@ -243,4 +243,28 @@ std::string ArrayText(const Names& elements) {
   return text + "}";
 }
 
+Result<TableList> ReadTableList(Connection& connection, const Cancellation& stop) {
+  // Sizes come from the catalog alone: measuring a file would wait for its table's lock.
+  ARROW_ASSIGN_OR_RAISE(const Rows rows, connection.Query(R"(
+      SELECT n.nspname, c.relname, c.relkind = 'v',
+             pg_catalog.has_any_column_privilege(c.oid, 'SELECT')
+               AND pg_catalog.has_schema_privilege(n.oid, 'USAGE'),
+             greatest(c.reltuples, 0)::bigint, coalesce(current_schema(), 'public')
+      FROM pg_catalog.pg_namespace n
+      LEFT JOIN pg_catalog.pg_class c
+        ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+      WHERE n.nspname <> 'information_schema' AND n.nspname !~ '^pg_')",
+                                                          {}, stop));
+  TableList list{.default_schema = rows.size() > 0 ? rows.Text(0, 5) : "public"};
+  for (int row = 0; row < rows.size(); ++row) {
+    list.schemas.push_back(rows.Text(row, 0));
+    if (rows.IsNull(row, 1)) continue;
+    list.tables.push_back({.name = {rows.Text(row, 0), rows.Text(row, 1)},
+                           .is_view = rows.Flag(row, 2),
+                           .is_readable = rows.Flag(row, 3),
+                           .estimated_rows = rows.Integer(row, 4)});
+  }
+  return list;
+}
+
 }  // namespace lakefeed::db::postgres

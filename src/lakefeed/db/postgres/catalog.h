@@ -7,6 +7,7 @@
 #include "lakefeed/db/postgres/snapshot.h"
 #include "lakefeed/db/postgres/types.h"
 #include "lakefeed/db/source.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db::postgres {
 
@@ -28,5 +29,7 @@ Result<Description> DescribeSubject(Connection& connection, const Selector& sele
 
 /// An array's text form, to bind as a parameter.
 std::string ArrayText(const Names& elements);
+
+Result<TableList> ReadTableList(Connection& connection, const Cancellation& stop);
 
 }  // namespace lakefeed::db::postgres

@@ -104,6 +104,19 @@ Result<std::unique_ptr<Connection>> Connection::Open(const StringMap& parameters
   return AwaitUninterruptible([resolved] { return Connect(resolved); }, stop);
 }
 
+Result<Borrowed<Connection>> Connection::Borrow(const StringMap& parameters,
+                                                const std::shared_ptr<Pool>& pool,
+                                                const Cancellation& stop) {
+  return BorrowOrOpen<Connection>(
+      pool, PoolAddress("postgresql", parameters), [&] { return Open(parameters, stop); }, stop);
+}
+
+Status Connection::Reset(const Cancellation& stop) {
+  const PGTransactionStatusType status = PQtransactionStatus(connection_);
+  if (status == PQTRANS_ACTIVE || status == PQTRANS_UNKNOWN) return Lost();
+  return status == PQTRANS_IDLE ? Status::OK() : Execute("ROLLBACK", stop);
+}
+
 Connection::~Connection() {
   // A statement that is waiting or computing would not notice that the socket has closed.
   if (PQtransactionStatus(connection_) == PQTRANS_ACTIVE) {

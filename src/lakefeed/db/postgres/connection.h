@@ -11,6 +11,7 @@
 
 #include "lakefeed/core/context.h"
 #include "lakefeed/core/json.h"
+#include "lakefeed/db/borrow.h"
 
 namespace lakefeed::db::postgres {
 
@@ -39,6 +40,11 @@ class Connection {
  public:
   static Result<std::unique_ptr<Connection>> Open(const StringMap& parameters,
                                                   const Cancellation& stop);
+  /// The borrower must change nothing that outlasts its transaction. `pool` may be null.
+  static Result<Borrowed<Connection>> Borrow(const StringMap& parameters,
+                                             const std::shared_ptr<Pool>& pool,
+                                             const Cancellation& stop);
+
   explicit Connection(PGconn* connection) : connection_(connection) {}
   ~Connection();
   Connection(const Connection&) = delete;
@@ -48,6 +54,10 @@ class Connection {
   std::string Setting(const char* name) const;
   bool encrypted() const { return PQsslInUse(connection_) != 0; }
   Result<std::string> Literal(std::string_view text) const;
+
+  Status Ping(const Cancellation& stop) { return Execute("SELECT", stop); }
+  /// Rolls back. Fails in the middle of a statement.
+  Status Reset(const Cancellation& stop);
 
   /// Runs statements of ours. Never pass it text from the user.
   Status Execute(const std::string& script, const Cancellation& stop);

@@ -5,6 +5,7 @@
 
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/postgres/catalog.h"
 #include "lakefeed/db/postgres/digests.h"
 #include "lakefeed/db/postgres/log/published_table.h"
@@ -29,14 +30,17 @@ bool IsWireForm(const PgType& own, arrow::Type::type scalar) {
 
 class PostgresSource : public Source {
  public:
-  PostgresSource(StringMap parameters, std::unique_ptr<Connection> connection, Subject subject,
-                 Snapshot snapshot, Description description, const Cancellation& stop)
+  PostgresSource(StringMap parameters, std::shared_ptr<Pool> pool, Borrowed<Connection> connection,
+                 Subject subject, Snapshot snapshot, Description description,
+                 const Cancellation& stop)
       : connection_(std::move(connection)),
         subject_(std::move(subject)),
         snapshot_(std::move(snapshot)),
         description_(std::move(description)),
-        shared_{
-            .parameters = std::move(parameters), .name = subject_.name, .oid = description_.oid},
+        shared_{.parameters = std::move(parameters),
+                .name = subject_.name,
+                .oid = description_.oid,
+                .pool = std::move(pool)},
         stop_(stop) {}
 
   const Relation& relation() const override { return description_.relation; }
@@ -83,11 +87,15 @@ class PostgresSource : public Source {
     const std::string ranges =
         request.key_ranges ? RangeCondition(Name(request.key_ranges->column), *request.key_ranges)
                            : "";
+    // Unqualified, a name would mean the column as it is selected, which may be its text.
+    const std::string order = OrderBy(request.order, [&](int column) {
+      return (subject_.name.empty() ? "source" : subject_.name) + "." + Name(column);
+    });
     Names slices;
     for (const std::string& pages : PageRanges(streams)) {
-      slices.push_back(
-          fmt::format("COPY ({}) TO STDOUT (FORMAT binary)",
-                      SelectFrom(SelectList(layout), {request.filter, cursor, ranges, pages})));
+      slices.push_back(fmt::format(
+          "COPY ({}{}) TO STDOUT (FORMAT binary)",
+          SelectFrom(SelectList(layout), {request.filter, cursor, ranges, pages}), order));
     }
     return CopyStreams(*connection_, layout, std::move(slices), streams, shared_);
   }
@@ -151,13 +159,31 @@ class PostgresSource : public Source {
     // Transaction ids wrap around, and so have no order.
     if (relation().columns[column].source_type == "xid") return std::nullopt;
     const std::string name = Name(column);
-    const std::string finite = name + "::text NOT IN ('infinity', 'Infinity', 'NaN')";
+    const std::string finite =
+        MayBeInfinite(column) ? "NOT " + IsInfinite(column) : name + " IS NOT NULL";
     ARROW_ASSIGN_OR_RAISE(
         const Rows top,
         Query(
             fmt::format("SELECT top::text FROM ({} ORDER BY 1 DESC LIMIT 1) AS greatest_value(top)",
                         SelectFrom(name, {filter, finite}))));
     return top.size() == 0 ? std::nullopt : std::optional(top.Text(0, 0));
+  }
+
+  // No watermark passes an infinite value, which therefore counts as below all of them.
+  Result<std::string> Compared(int column, std::string_view relation,
+                               const std::string& watermark) override {
+    if (column == kRowVersion || this->relation().columns[column].source_type == "xid")
+      return Fail(ErrorKind::kUsage, "transaction ids have no order; choose another column");
+    const PgType& type = description_.types[column];
+    // A literal in quotes takes the column's type, and an integer would refuse "5.0".
+    const auto number =
+        arrow::is_integer(type.Natural()->id()) ? NumberLiteral(watermark) : std::nullopt;
+    const std::string compared =
+        fmt::format("{} {} {}", Name(column), relation,
+                    number.value_or(TextLiteral(Engine::kPostgres, watermark)));
+    if (!MayBeInfinite(column)) return compared;
+    return fmt::format("({} {} {})", compared, relation == "<=" ? "OR" : "AND NOT",
+                       IsInfinite(column));
   }
 
   Result<int64_t> Count(const std::string& filter) override {
@@ -201,6 +227,17 @@ class PostgresSource : public Source {
 
   std::string Name(int column) const {
     return column == kRowVersion ? "xmin" : Quote(relation().columns[column].name);
+  }
+
+  bool MayBeInfinite(int column) const {
+    constexpr std::array kWires = {Wire::kFloat4, Wire::kFloat8,    Wire::kNumeric,
+                                   Wire::kDate,   Wire::kTimestamp, Wire::kPrinted};
+    const PgType& type = description_.types[column];
+    return Contains(kWires, type.wire) && !type.is_character;
+  }
+
+  std::string IsInfinite(int column) const {
+    return Name(column) + "::text IN ('infinity', 'Infinity', 'NaN')";
   }
 
   std::string SelectFrom(const std::string& list, Names conditions) const {
@@ -251,7 +288,8 @@ class PostgresSource : public Source {
 
   int StreamsFor(const ScanRequest& request) const {
     if (description_.member_oids.empty() || connection_->server_version() < kTidRangeScanSince ||
-        request.key_ranges || (request.cursor && request.cursor->column != kRowVersion)) {
+        !request.order.empty() || request.key_ranges ||
+        (request.cursor && request.cursor->column != kRowVersion)) {
       return 1;
     }
     const int64_t useful = request.split_small_tables ? description_.longest_member_pages
@@ -273,7 +311,7 @@ class PostgresSource : public Source {
     return ranges;
   }
 
-  std::unique_ptr<Connection> connection_;
+  Borrowed<Connection> connection_;
   Subject subject_;
   Snapshot snapshot_;
   Description description_;
@@ -286,7 +324,8 @@ class PostgresSource : public Source {
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation) {
   ARROW_ASSIGN_OR_RAISE(StringMap parameters, ParseParameters(locator));
-  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(parameters, cancellation));
+  ARROW_ASSIGN_OR_RAISE(auto connection,
+                        Connection::Borrow(parameters, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
   const std::string label = subject.name.empty() ? "the query" : subject.name;
   auto snapshot = BeginSnapshot(*connection, subject, selector.snapshot, cancellation);
@@ -294,9 +333,16 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
   auto description = DescribeSubject(*connection, selector, subject, *snapshot, cancellation);
   ARROW_RETURN_NOT_OK(About(label, description.status()));
   ARROW_RETURN_NOT_OK(AllowRawText(*connection, cancellation));
-  return std::make_unique<PostgresSource>(std::move(parameters), std::move(connection),
-                                          std::move(subject), std::move(*snapshot),
-                                          std::move(*description), cancellation);
+  return std::make_unique<PostgresSource>(
+      std::move(parameters), selector.pool, std::move(connection), std::move(subject),
+      std::move(*snapshot), std::move(*description), cancellation);
+}
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                       const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const StringMap parameters, ParseParameters(locator));
+  ARROW_ASSIGN_OR_RAISE(const auto connection, Connection::Borrow(parameters, pool, cancellation));
+  return ReadTableList(*connection, cancellation);
 }
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {

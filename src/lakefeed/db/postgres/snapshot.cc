@@ -144,9 +144,10 @@ Status AllowRawText(Connection& connection, const Cancellation& stop) {
   return connection.Execute("SET LOCAL client_encoding = 'SQL_ASCII'", stop);
 }
 
-Result<std::unique_ptr<Connection>> JoinSnapshot(const SharedSnapshot& snapshot,
-                                                 const Cancellation& stop) {
-  ARROW_ASSIGN_OR_RAISE(auto connection, Connection::Open(snapshot.parameters, stop));
+Result<Borrowed<Connection>> JoinSnapshot(const SharedSnapshot& snapshot,
+                                          const Cancellation& stop) {
+  ARROW_ASSIGN_OR_RAISE(auto connection,
+                        Connection::Borrow(snapshot.parameters, snapshot.pool, stop));
   ARROW_ASSIGN_OR_RAISE(const std::string id, connection->Literal(snapshot.id));
   ARROW_RETURN_NOT_OK(connection->Execute(
       BeginScript(*connection, "1ms") +

@@ -53,11 +53,11 @@ struct SharedSnapshot {
   std::string name;
   std::string oid;
   std::string settings;  ///< SET LOCAL statements.
+  std::shared_ptr<Pool> pool;
 };
 
 /// Gives up at once if the table cannot be locked, since a session that waits for the first
 /// connection's lock would make this one wait for ever.
-Result<std::unique_ptr<Connection>> JoinSnapshot(const SharedSnapshot& snapshot,
-                                                 const Cancellation& stop);
+Result<Borrowed<Connection>> JoinSnapshot(const SharedSnapshot& snapshot, const Cancellation& stop);
 
 }  // namespace lakefeed::db::postgres

@@ -119,7 +119,7 @@ class CopyStream : public RowStream {
   std::vector<char> buffer_ = std::vector<char>(kBufferBytes);
   std::string_view unread_;
   Connection* connection_;
-  std::unique_ptr<Connection> own_connection_;
+  Borrowed<Connection> own_connection_;
   std::shared_ptr<SliceQueue> slices_;
   RowDecoder decoder_;
   State state_ = State::kIdle;

@@ -32,14 +32,33 @@ Result<Names> FindKey(const Database& database, const std::string& table) {
                      {table});
 }
 
+// A table WITHOUT ROWID has no answer.
+int64_t EstimateRows(const Database& database, const std::string& table) {
+  const auto span = FirstColumn(
+      database,
+      fmt::format("SELECT (SELECT max(rowid) FROM {0}) - (SELECT min(rowid) FROM {0}) + 1",
+                  Quote(table)),
+      {});
+  return span.ok() ? ParseNumber<int32_t>(span->at(0)).value_or(0) : 0;
+}
+
+/// The table's own name, if `name` is SQL.
+std::string Unquoted(std::string_view name) {
+  for (const std::string_view schema : {"main.", "\"main\"."}) {
+    if (!Lower(name).starts_with(schema)) continue;
+    name.remove_prefix(schema.size());
+    break;
+  }
+  if (name.size() < 2 || name.front() != '"' || name.back() != '"') return std::string(name);
+  return ReplaceAll(name.substr(1, name.size() - 2), "\"\"", "\"");
+}
+
 Result<Description> DescribeTable(const Database& database, const std::string& wanted) {
-  std::string_view bare = wanted;
-  if (Lower(bare).starts_with("main.")) bare.remove_prefix(std::string_view("main.").size());
   ARROW_ASSIGN_OR_RAISE(const auto found, database.Query(R"(
       SELECT name, type, sql FROM sqlite_master
       WHERE type IN ('table', 'view') AND name COLLATE NOCASE IN (?1, ?2)
       ORDER BY name <> ?1 COLLATE NOCASE)",
-                                                         {wanted, std::string(Strip(bare, "\""))}));
+                                                         {wanted, Unquoted(wanted)}));
   if (found.empty()) {
     ARROW_ASSIGN_OR_RAISE(const Names tables, FirstColumn(database, R"(
         SELECT name FROM sqlite_master
@@ -55,14 +74,7 @@ Result<Description> DescribeTable(const Database& database, const std::string& w
       .qualifier = Quote(name)};
   if (description.relation.kind != "table") return description;
   ARROW_ASSIGN_OR_RAISE(description.relation.key, FindKey(database, name));
-  // Only for the progress bar, and a table WITHOUT ROWID has no answer.
-  const auto span = FirstColumn(
-      database,
-      fmt::format("SELECT (SELECT max(rowid) FROM {0}) - (SELECT min(rowid) FROM {0}) + 1",
-                  description.from),
-      {});
-  if (span.ok())
-    description.relation.estimated_rows = ParseNumber<int32_t>(span->at(0)).value_or(0);
+  description.relation.estimated_rows = EstimateRows(database, name);
   return description;
 }
 
@@ -79,6 +91,7 @@ Result<Description> DescribeSubject(const Database& database, const std::string&
   Relation& relation = description.relation;
   relation.identity = database_name + (selector.table.empty() ? ": " + MaskPasswords(selector.query)
                                                               : "." + relation.label);
+  relation.fingerprint += relation.kind;
   const std::string all = "SELECT * FROM " + description.from;
   // An old view may rely on them, and the user cannot change it for us.
   if (relation.kind == "view" && !database.Prepare(all).ok())
@@ -95,6 +108,21 @@ Result<Description> DescribeSubject(const Database& database, const std::string&
                                 .is_character = MayBeMeantAsText(declared)});
   }
   return description;
+}
+
+Result<TableList> ReadTableList(const Database& database) {
+  // Shadow tables hold the insides of virtual ones.
+  ARROW_ASSIGN_OR_RAISE(const auto rows, database.Query(R"(
+      SELECT name, type FROM pragma_table_list
+      WHERE schema = 'main' AND type <> 'shadow' AND name NOT GLOB 'sqlite_*')"));
+  TableList list{.default_schema = "main", .schemas = {"main"}};
+  for (const Names& row : rows) {
+    list.tables.push_back(
+        {.name = {"main", row[0]},
+         .is_view = row[1] == "view",
+         .estimated_rows = row[1] == "table" ? EstimateRows(database, row[0]) : 0});
+  }
+  return list;
 }
 
 }  // namespace lakefeed::db::sqlite

@@ -4,6 +4,7 @@
 
 #include "lakefeed/db/source.h"
 #include "lakefeed/db/sqlite/database.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db::sqlite {
 
@@ -15,5 +16,7 @@ struct Description {
 
 Result<Description> DescribeSubject(const Database& database, const std::string& database_name,
                                     const Selector& selector);
+
+Result<TableList> ReadTableList(const Database& database);
 
 }  // namespace lakefeed::db::sqlite

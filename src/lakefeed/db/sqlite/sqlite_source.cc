@@ -8,6 +8,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/db/batch_builder.h"
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/sql.h"
 #include "lakefeed/db/sqlite/catalog.h"
 #include "lakefeed/db/sqlite/values.h"
@@ -87,15 +88,38 @@ class StatementStream : public RowStream {
   bool running_ = false;
 };
 
-// A watermark starts with a letter for its storage class, which decides how SQLite compares it.
-void BindWatermark(Statement& statement, std::string_view watermark) {
-  const std::string_view value = watermark.substr(1);
-  if (watermark.starts_with('i')) {
-    sqlite3_bind_int64(statement.get(), 1, ParseNumber<int64_t>(value).value_or(INT64_MIN));
-  } else if (watermark.starts_with('r')) {
-    sqlite3_bind_double(statement.get(), 1, ParseNumber<double>(value).value_or(-INFINITY));
-  } else {
-    statement.BindText(1, value);
+// A watermark must tell its storage class, which decides how SQLite compares it. It is a number,
+// a blob or a text as SQL writes them, or else bare text.
+std::string WatermarkLiteral(const Column& column, const std::string& watermark) {
+  const auto integer = ParseNumber<int64_t>(watermark);
+  if (integer && std::to_string(*integer) == watermark) return watermark;
+  const auto real = NumberLiteral(watermark) ? ParseNumber<double>(watermark) : std::nullopt;
+  if (real && CandidateTypes(column.source_type).front()->id() != Type::STRING)
+    return FloatLiteral(Engine::kSqlite, *real);
+  const size_t open = watermark.starts_with('X') ? 1 : 0;
+  if (watermark.size() < open + 2 || watermark[open] != '\'' || watermark.back() != '\'')
+    return TextLiteral(Engine::kSqlite, watermark);
+  const std::string inside = watermark.substr(open + 1, watermark.size() - open - 2);
+  if (open == 0) return TextLiteral(Engine::kSqlite, ReplaceAll(inside, "''", "'"));
+  return BytesLiteral(Engine::kSqlite, inside).value_or(TextLiteral(Engine::kSqlite, watermark));
+}
+
+std::optional<std::string> WatermarkOf(const Column& column, const Statement& row) {
+  switch (sqlite3_column_type(row.get(), 0)) {
+    case SQLITE_INTEGER:
+      return std::string(row.Text(0));
+    case SQLITE_FLOAT:
+      return FloatText(sqlite3_column_double(row.get(), 0));
+    case SQLITE_BLOB:
+      return fmt::format("X'{}'", Hex(row.Blob(0)));
+    case SQLITE_TEXT: {
+      const std::string text(row.Text(0));
+      if (!IsUtf8(text)) return std::nullopt;
+      const bool is_plain = WatermarkLiteral(column, text) == TextLiteral(Engine::kSqlite, text);
+      return is_plain && !text.empty() ? text : Quote(text, '\'');
+    }
+    default:
+      return std::nullopt;
   }
 }
 
@@ -149,16 +173,15 @@ class SqliteSource : public Source {
   }
 
   Result<RowStreams> Scan(const ScanRequest& request) override {
-    const std::string watermark = request.cursor ? request.cursor->watermark : "";
-    const std::string condition =
-        request.cursor && !watermark.empty()
-            ? fmt::format("{0} >= ?1 OR {0} IS NULL", Name(request.cursor->column))
-            : "";
+    std::string condition;
+    if (const auto& cursor = request.cursor) {
+      condition =
+          fmt::format("{0} >= {1} OR {0} IS NULL", Name(cursor->column),
+                      WatermarkLiteral(relation().columns[cursor->column], cursor->watermark));
+    }
     RowStreams streams;
     ARROW_ASSIGN_OR_RAISE(streams.emplace_back(),
-                          Stream(request, condition, 1, [watermark](Statement& statement, int64_t) {
-                            if (!watermark.empty()) BindWatermark(statement, watermark);
-                          }));
+                          Stream(request, condition, 1, [](Statement&, int64_t) {}));
     return streams;
   }
 
@@ -180,22 +203,29 @@ class SqliteSource : public Source {
                   [keys](Statement& statement, int64_t row) { BindKey(statement, *keys, row); });
   }
 
+  // A stray blob would stand above all later values, so blobs count only in a column meant for
+  // them.
   Result<std::optional<std::string>> Watermark(int column, const std::string& filter) override {
     const std::string name = Name(column);
-    const std::string usable = fmt::format("typeof({0}) <> 'blob' AND {0} <> 9e999", name);
-    ARROW_ASSIGN_OR_RAISE(Statement top, Select(fmt::format("max({})", name), {filter, usable}));
-    ARROW_RETURN_NOT_OK(top.Step());
-    switch (sqlite3_column_type(top.get(), 0)) {
-      case SQLITE_INTEGER:
-        return fmt::format("i{}", top.Text(0));
-      case SQLITE_FLOAT:
-        return "r" + FloatText(sqlite3_column_double(top.get(), 0));
-      case SQLITE_TEXT:
-        if (IsUtf8(top.Text(0))) return fmt::format("t{}", top.Text(0));
-        [[fallthrough]];
-      default:
-        return std::nullopt;
+    for (const std::string& usable : {"NOT " + IsStray(column), "typeof(" + name + ") = 'blob'"}) {
+      ARROW_ASSIGN_OR_RAISE(Statement top, Select(fmt::format("max({})", name), {filter, usable}));
+      ARROW_RETURN_NOT_OK(top.Step());
+      if (sqlite3_column_type(top.get(), 0) != SQLITE_NULL)
+        return WatermarkOf(relation().columns[column], top);
+      if (CandidateTypes(relation().columns[column].source_type).front()->id() != Type::BINARY)
+        break;
     }
+    return std::nullopt;
+  }
+
+  // No watermark passes a stray value, which therefore counts as below all of them.
+  Result<std::string> Compared(int column, std::string_view relation,
+                               const std::string& watermark) override {
+    const std::string value = WatermarkLiteral(this->relation().columns[column], watermark);
+    const std::string compared = fmt::format("{} {} {}", Name(column), relation, value);
+    if (value.starts_with('X')) return compared;
+    return fmt::format("({} {} {})", compared, relation == "<=" ? "OR" : "AND NOT",
+                       IsStray(column));
   }
 
   Result<int64_t> Count(const std::string& filter) override {
@@ -221,8 +251,13 @@ class SqliteSource : public Source {
     return description_.qualifier + "." + Quote(relation().columns[column].name);
   }
 
+  std::string IsStray(int column) const {
+    return fmt::format("(typeof({0}) = 'blob' OR +{0} = 9e999)", Name(column));
+  }
+
   /// The first condition is the user's.
-  Result<Statement> Select(const std::string& list, const Names& conditions) const {
+  Result<Statement> Select(const std::string& list, const Names& conditions,
+                           const std::vector<SortColumn>& order = {}) const {
     ARROW_ASSIGN_OR_RAISE(const Statement users,
                           database_.Prepare(fmt::format("SELECT 1 FROM {}{}", description_.from,
                                                         Where({conditions[0]}))));
@@ -230,8 +265,9 @@ class SqliteSource : public Source {
       return Fail(ErrorKind::kUsage,
                   "the SQL has a parameter, which would be NULL; write its value instead");
     }
-    return database_.Prepare(
-        fmt::format("SELECT {} FROM {}{}", list, description_.from, Where(conditions)));
+    return database_.Prepare(fmt::format("SELECT {} FROM {}{}{}", list, description_.from,
+                                         Where(conditions),
+                                         OrderBy(order, [&](int column) { return Name(column); })));
   }
 
   Result<std::unique_ptr<RowStream>> Stream(const ScanRequest& request,
@@ -239,7 +275,8 @@ class SqliteSource : public Source {
                                             StatementStream::Bind bind) const {
     Names names;
     for (const ScanColumn& column : request.columns) names.push_back(Name(column.column));
-    ARROW_ASSIGN_OR_RAISE(Statement statement, Select(Join(names), {request.filter, condition}));
+    ARROW_ASSIGN_OR_RAISE(Statement statement,
+                          Select(Join(names), {request.filter, condition}, request.order));
     ARROW_ASSIGN_OR_RAISE(BatchBuilder batch, BatchBuilder::Make(request));
     return std::make_unique<StatementStream>(std::move(statement), request, std::move(batch), runs,
                                              std::move(bind));
@@ -270,6 +307,13 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
   ARROW_ASSIGN_OR_RAISE(Description description,
                         DescribeSubject(database, file.stem().string(), selector));
   return std::make_unique<SqliteSource>(std::move(database), std::move(description));
+}
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& /*pool*/,
+                       const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const fs::path file, FindFile(locator));
+  ARROW_ASSIGN_OR_RAISE(const Database database, OpenSnapshot(file, cancellation));
+  return ReadTableList(database);
 }
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {

@@ -236,4 +236,37 @@ Result<Rows> RunIfPossible(Connection& connection, const std::string& sql,
   return IsKind(rows.status(), ErrorKind::kUsage) ? Rows() : rows;
 }
 
+Result<TableList> ReadTableList(odbc::Connection& connection, const Cancellation& stop) {
+  // The schemas from 16384 on belong to the fixed roles.
+  ARROW_ASSIGN_OR_RAISE(const Rows schemas, connection.Run({R"(
+      SELECT s.name, SCHEMA_NAME() AS own FROM sys.schemas s
+      WHERE s.schema_id < 16384 AND s.name NOT IN ('sys', 'guest', 'INFORMATION_SCHEMA'))"},
+                                                           stop));
+  ARROW_ASSIGN_OR_RAISE(const Rows tables, connection.Run({R"(
+      SELECT s.name AS owner, o.name, o.type, o.object_id,
+             HAS_PERMS_BY_NAME(QUOTENAME(s.name) + N'.' + QUOTENAME(o.name), 'OBJECT', 'SELECT')
+               AS readable
+      FROM sys.objects o JOIN sys.schemas s ON s.schema_id = o.schema_id
+      WHERE o.type IN ('U', 'V') AND o.is_ms_shipped = 0)"},
+                                                          stop));
+  ARROW_ASSIGN_OR_RAISE(
+      const Rows parts,
+      RunIfPossible(connection,
+                    "SELECT p.object_id, p.rows FROM sys.partitions p WHERE p.index_id IN (0, 1)",
+                    stop));
+  std::map<int64_t, int64_t> sizes;
+  for (size_t row = 0; row < parts.size(); ++row)
+    sizes[parts.Integer(row, "object_id")] += parts.Integer(row, "rows");
+  TableList list{.default_schema = schemas.Value(0, "own").value_or("dbo")};
+  for (size_t row = 0; row < schemas.size(); ++row)
+    list.schemas.push_back(schemas.Text(row, "name"));
+  for (size_t row = 0; row < tables.size(); ++row) {
+    list.tables.push_back({.name = {tables.Text(row, "owner"), tables.Text(row, "name")},
+                           .is_view = Strip(tables.Text(row, "type")) == "V",
+                           .is_readable = tables.Integer(row, "readable") != 0,
+                           .estimated_rows = sizes[tables.Integer(row, "object_id")]});
+  }
+  return list;
+}
+
 }  // namespace lakefeed::db::sqlserver

@@ -7,6 +7,7 @@
 #include "lakefeed/db/odbc/connection.h"
 #include "lakefeed/db/sqlserver/tsql.h"
 #include "lakefeed/db/sqlserver/types.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db::sqlserver {
 
@@ -47,5 +48,7 @@ Result<Description> DescribeSubject(odbc::Connection& connection, const Subject&
 /// No rows if the server lacks what the query asks about, or hides it from this user.
 Result<odbc::Rows> RunIfPossible(odbc::Connection& connection, const std::string& sql,
                                  const Cancellation& stop);
+
+Result<TableList> ReadTableList(odbc::Connection& connection, const Cancellation& stop);
 
 }  // namespace lakefeed::db::sqlserver

@@ -9,6 +9,7 @@
 #include "lakefeed/db/odbc/connection_string.h"
 #include "lakefeed/db/odbc/utf16.h"
 #include "lakefeed/db/sqlserver/freetds.h"
+#include "lakefeed/db/sqlserver/tsql.h"
 
 namespace lakefeed::db::sqlserver {
 namespace {
@@ -150,6 +151,21 @@ Result<std::unique_ptr<odbc::Connection>> Connect(StringMap settings, const Canc
   ARROW_RETURN_NOT_OK(connection.status());
   ARROW_RETURN_NOT_OK((*connection)->Run({kSessionOptions}, stop));
   return connection;
+}
+
+Result<Borrowed<odbc::Connection>> Borrow(const StringMap& settings,
+                                          const std::shared_ptr<Pool>& pool,
+                                          const Cancellation& stop) {
+  const auto open = [&]() -> Result<std::unique_ptr<odbc::Connection>> {
+    ARROW_ASSIGN_OR_RAISE(auto connection, Connect(settings, stop));
+    if (!pool) return connection;
+    ARROW_ASSIGN_OR_RAISE(const odbc::Rows home, connection->Run({"SELECT DB_NAME() AS db"}, stop));
+    // One ROLLBACK ends all levels, but needs at least one.
+    connection->SetResetScript(fmt::format("BEGIN TRANSACTION; ROLLBACK; USE {}; {}",
+                                           Bracket(home.Text(0, "db")), kSessionOptions));
+    return connection;
+  };
+  return BorrowOrOpen<odbc::Connection>(pool, PoolAddress("sqlserver", settings), open, stop);
 }
 
 }  // namespace lakefeed::db::sqlserver

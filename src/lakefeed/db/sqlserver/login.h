@@ -11,4 +11,10 @@ namespace lakefeed::db::sqlserver {
 /// session up for reading.
 Result<std::unique_ptr<odbc::Connection>> Connect(StringMap settings, const Cancellation& stop);
 
+/// The same from `pool`, which may be null. Transaction, database and the options that Connect sets
+/// are restored afterwards; the borrower must drop its temporary tables.
+Result<Borrowed<odbc::Connection>> Borrow(const StringMap& settings,
+                                          const std::shared_ptr<Pool>& pool,
+                                          const Cancellation& stop);
+
 }  // namespace lakefeed::db::sqlserver

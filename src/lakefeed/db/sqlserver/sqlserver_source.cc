@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "lakefeed/core/hash.h"
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/odbc/connection_string.h"
+#include "lakefeed/db/sql.h"
 #include "lakefeed/db/sqlserver/login.h"
 #include "lakefeed/db/sqlserver/selects.h"
 #include "lakefeed/db/sqlserver/settings.h"
@@ -20,12 +22,14 @@ using odbc::Rows;
 
 constexpr int64_t kRowsPerStream = 200'000;
 constexpr int64_t kSlicesPerStream = 4;
+constexpr size_t kPythonFraction = std::string_view(".123456").size();
 
 class SqlServerSource : public Source {
  public:
-  SqlServerSource(StringMap settings, std::unique_ptr<Connection> connection, Subject subject,
-                  const Cancellation& stop)
+  SqlServerSource(StringMap settings, std::shared_ptr<Pool> pool, Borrowed<Connection> connection,
+                  Subject subject, const Cancellation& stop)
       : settings_(std::move(settings)),
+        pool_(std::move(pool)),
         connection_(std::move(connection)),
         subject_(std::move(subject)),
         stop_(stop) {}
@@ -80,13 +84,14 @@ class SqlServerSource : public Source {
     }
     // Forcing the clustered index would keep a filter or a cursor from using another.
     const bool locking = state_.reads == Reads::kLocking;
-    const bool ordered =
-        locking && description_.key_is_clustered && !request.cursor && request.filter.empty();
+    const bool ordered = locking && description_.key_is_clustered && !request.cursor &&
+                         request.filter.empty() && request.order.empty();
     if (streams > 1) Weaken(Isolation::kPerRow);
     if ((locking && !ordered) || ReadsUncommitted(request.filter)) Weaken(Isolation::kNone);
     for (Query& slice : slices) {
       slice.sql = ordered ? selects_.SelectInKeyOrder(layout.SelectList(), {slice.sql})
                           : selects_.Select(layout.SelectList(), {request.filter, slice.sql});
+      slice.sql += OrderBy(request.order, [&](int column) { return selects_.Name(column); });
     }
     return odbc::QueryStreams(*connection_, layout, std::move(slices), streams,
                               [this](const Cancellation& stop) { return ConnectWorker(stop); });
@@ -138,14 +143,33 @@ class SqlServerSource : public Source {
     const bool counted = IsRowVersion(column);
     if (counted && !state_.settled_below) return std::nullopt;
     const int64_t settled = state_.settled_below.value_or(0);
-    if (counted && subject_.is_table()) return std::to_string(settled);
+    if (counted && column == kRowVersion && subject_.is_table()) return std::to_string(settled);
     const std::string name = selects_.Name(column);
     const std::string value = counted ? "CAST(" + name + " AS bigint)" : name;
     const std::string greatest = selects_.TypeOf(column).Text("MAX(" + value + ")");
     ARROW_ASSIGN_OR_RAISE(const Rows top, Run({selects_.Select(greatest + " AS mark", {filter})}));
     // A view's rowversions may be those of another database.
-    if (counted) return std::to_string(std::min(settled, top.Integer(0, "mark")));
-    return top.Value(0, "mark");
+    if (!counted || !top.Value(0, "mark")) return top.Value(0, "mark");
+    return std::to_string(std::min(settled - 1, top.Integer(0, "mark")));
+  }
+
+  Result<std::string> Compared(int column, std::string_view relation,
+                               const std::string& watermark) override {
+    const SqlType& type = selects_.TypeOf(column);
+    std::string text = watermark;
+    // Python drops the seventh digit, so its time stands for all within that microsecond.
+    const size_t point = text.find('.');
+    if (this->relation().columns[column].is_rounded && relation != ">=" && Contains(text, 'T') &&
+        point != std::string::npos &&
+        std::min(text.find_first_of("+-Z", point), text.size()) == point + kPythonFraction) {
+      text.insert(point + kPythonFraction, "9");
+    }
+    const bool is_exact = type.family() >= Family::kSmallInteger &&
+                          type.family() <= Family::kMoney && type.family() != Family::kReal &&
+                          type.family() != Family::kFloat;
+    const auto number = is_exact ? NumberLiteral(text) : std::nullopt;
+    return fmt::format("{} {} {}", selects_.Name(column), relation,
+                       number.value_or(type.FromText(TextLiteral(Engine::kSqlServer, text))));
   }
 
   Result<int64_t> Count(const std::string& filter) override {
@@ -228,7 +252,7 @@ class SqlServerSource : public Source {
 
   // Connections cannot share a snapshot, so one is given up only when workers are asked for.
   int StreamsFor(const ScanRequest& request) const {
-    if (!description_.key_is_clustered || request.cursor ||
+    if (!description_.key_is_clustered || request.cursor || !request.order.empty() ||
         !selects_.TypeOf(description_.key.front()).CanGiveBack(*arrow::utf8())) {
       return 1;
     }
@@ -239,8 +263,8 @@ class SqlServerSource : public Source {
   }
 
   // A listener may send a second connection to another replica, which may be behind.
-  Result<std::unique_ptr<Connection>> ConnectWorker(const Cancellation& stop) const {
-    ARROW_ASSIGN_OR_RAISE(auto worker, Connect(settings_, stop));
+  Result<Borrowed<Connection>> ConnectWorker(const Cancellation& stop) const {
+    ARROW_ASSIGN_OR_RAISE(auto worker, Borrow(settings_, pool_, stop));
     ARROW_RETURN_NOT_OK(worker->Run({"USE " + Bracket(subject_.database)}, stop));
     ARROW_ASSIGN_OR_RAISE(const DatabaseState state, ReadDatabaseState(*worker, stop));
     if (state.incarnation != state_.incarnation)
@@ -263,7 +287,8 @@ class SqlServerSource : public Source {
   }
 
   StringMap settings_;
-  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<Pool> pool_;
+  Borrowed<Connection> connection_;
   Subject subject_;
   const Cancellation& stop_;
   Description description_;
@@ -286,13 +311,20 @@ std::string_view DescribeReads(Reads reads) {
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation) {
   ARROW_ASSIGN_OR_RAISE(StringMap settings, ParseSettings(locator));
-  ARROW_ASSIGN_OR_RAISE(auto connection, Connect(settings, cancellation));
+  ARROW_ASSIGN_OR_RAISE(auto connection, Borrow(settings, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
   const std::string label = subject.label;
-  auto source = std::make_unique<SqlServerSource>(std::move(settings), std::move(connection),
-                                                  std::move(subject), cancellation);
+  auto source = std::make_unique<SqlServerSource>(
+      std::move(settings), selector.pool, std::move(connection), std::move(subject), cancellation);
   ARROW_RETURN_NOT_OK(About(label, source->Begin()));
   return source;
+}
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                       const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const StringMap settings, ParseSettings(locator));
+  ARROW_ASSIGN_OR_RAISE(const auto connection, Borrow(settings, pool, cancellation));
+  return ReadTableList(*connection, cancellation);
 }
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "lakefeed/db/source.h"
+#include "lakefeed/db/tables.h"
 
 namespace lakefeed::db::sqlserver {
 
@@ -11,5 +12,8 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
                                      const Cancellation& cancellation);
 
 Result<Json> Describe(const std::string& locator, const Cancellation& cancellation);
+
+Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,
+                       const Cancellation& cancellation);
 
 }  // namespace lakefeed::db::sqlserver

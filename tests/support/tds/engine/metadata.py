@@ -103,6 +103,7 @@ FUNCTIONS = {
     "SUSER_SNAME": (SYSNAME, lambda session: session.user),
     "USER_NAME": (SYSNAME, lambda session: "dbo" if session.user == "sa" else session.user),
     "DB_NAME": (SYSNAME, lambda session: session.database.name),
+    "SCHEMA_NAME": (SYSNAME, lambda _: "dbo"),
     "DB_ID": (INT, _database_id),
     "OBJECT_ID": (INT, lambda session, name: getattr(_named(session, name)[1], "id", None)),
     "OBJECT_NAME": (SYSNAME, _of_object(lambda _, found: found.name)),
