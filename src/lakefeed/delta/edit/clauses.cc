@@ -44,7 +44,7 @@ Result<ClauseList> ClauseList::Bind(const std::vector<Clause>& clauses, RowEdito
   list.target_columns_ = target ? target->num_fields() : 0;
   const expr::Scope scope = MergeScope(target, source);
   for (const Clause& clause : clauses) {
-    if (!list.empty() && !list.clauses_.back().condition) {
+    if (!list.empty() && !list.clauses_.back().condition && list.clauses_.back().same.empty()) {
       return Fail(ErrorKind::kUsage,
                   "a clause comes after one without a condition, so it could never apply");
     }
@@ -54,6 +54,9 @@ Result<ClauseList> ClauseList::Bind(const std::vector<Clause>& clauses, RowEdito
     }
     if (clause.action == Action::kUpdate || clause.action == Action::kInsert) {
       ARROW_ASSIGN_OR_RAISE(bound.values, list.BindValues(clause, scope, source));
+    }
+    if (clause.if_same) {
+      ARROW_ASSIGN_OR_RAISE(bound.same, list.BindSame(*source));
     }
     list.NoteInputs(bound);
     list.clauses_.push_back(std::move(bound));
@@ -87,12 +90,31 @@ Result<std::vector<ClauseList::Value>> ClauseList::BindValues(const Clause& clau
   return values;
 }
 
+Result<std::vector<std::pair<int, int>>> ClauseList::BindSame(const arrow::Schema& source) const {
+  ARROW_ASSIGN_OR_RAISE(const auto positions,
+                        MatchColumns(*editor_->table().schema(), source, /*ignore_others=*/true));
+  std::vector<std::pair<int, int>> pairs;
+  for (int column = 0; column < std::ssize(positions); ++column) {
+    if (positions[column] >= 0) pairs.emplace_back(column, target_columns_ + positions[column]);
+  }
+  return pairs;
+}
+
+bool ClauseList::Bound::AppliesTo(const Candidates& rows, const ArrayPtr& holds, int64_t row) const {
+  static const auto kExactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
+  return (!holds || IsTrue(*holds, row)) && std::ranges::all_of(same, [&](const auto& pair) {
+    return rows.columns[pair.first]->RangeEquals(row, row + 1, row, *rows.columns[pair.second],
+                                                 kExactly);
+  });
+}
+
 void ClauseList::NoteInputs(const Bound& clause) {
   const auto note = [&](const std::optional<expr::Expression>& expression) {
     if (expression)
       inputs_.insert(inputs_.end(), expression->inputs().begin(), expression->inputs().end());
   };
   note(clause.condition);
+  for (const auto& [left, right] : clause.same) inputs_.insert(inputs_.end(), {left, right});
   for (const Value& value : clause.values) {
     note(value.expression);
     inputs_.push_back(value.copied_from);
@@ -142,7 +164,7 @@ Status ClauseList::Apply(int worker, const Candidates& candidates,
     std::vector<int64_t> chosen;
     std::vector<int64_t> others;
     for (int64_t row = 0; row < rest.rows; ++row)
-      (!holds || IsTrue(*holds, row) ? chosen : others).push_back(row);
+      (clause.AppliesTo(rest, holds, row) ? chosen : others).push_back(row);
     if (!chosen.empty() && clause.action != Action::kSkip) {
       ARROW_ASSIGN_OR_RAISE(const Candidates rows, rest.Take(chosen));
       ARROW_RETURN_NOT_OK(CarryOut(worker, clause, rows));

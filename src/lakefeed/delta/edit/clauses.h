@@ -18,6 +18,8 @@ struct Clause {
   std::string condition;  ///< SQL; empty for always.
   /// SQL for each column to set. If empty, each column that the source has is taken from it.
   StringMap values;
+  /// It applies only where the columns that it takes from the source are already just the same.
+  bool if_same = false;
 };
 
 /// Rows of the target, of the source, or pairs of them: columns of the target, then of the source.
@@ -56,12 +58,16 @@ class ClauseList {
     Clause::Action action;
     std::optional<expr::Expression> condition;
     std::vector<Value> values;
+    std::vector<std::pair<int, int>> same;  ///< Columns that must be equal for it to apply.
+
+    bool AppliesTo(const Candidates& rows, const ArrayPtr& holds, int64_t row) const;
   };
 
   ClauseList(RowEditor& editor, RowRules rules) : editor_(&editor), rules_(std::move(rules)) {}
 
   Result<std::vector<Value>> BindValues(const Clause& clause, const expr::Scope& scope,
                                         const SchemaPtr& source) const;
+  Result<std::vector<std::pair<int, int>>> BindSame(const arrow::Schema& source) const;
   void NoteInputs(const Bound& clause);
   Status CarryOut(int worker, const Bound& clause, const Candidates& chosen) const;
 

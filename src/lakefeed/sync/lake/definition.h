@@ -1,0 +1,14 @@
+#pragma once
+
+#include "lakefeed/db/sink.h"
+#include "lakefeed/delta/write/transaction.h"
+
+namespace lakefeed::sync {
+
+/// Gives `transaction` the columns that `plan` needs. Those that the table has keep their types.
+Result<db::SchemaChanges> Define(delta::Transaction& transaction, const db::SinkPlan& plan,
+                                 Context& context);
+
+bool ReplacesAll(const db::SinkPlan& plan);
+
+}  // namespace lakefeed::sync

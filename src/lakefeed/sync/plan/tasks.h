@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lakefeed/db/pool.h"
+#include "lakefeed/sync/job.h"
+
+namespace lakefeed::sync {
+
+/// One table of a job, with both of its ends named.
+struct Task {
+  const TableSpec* spec = nullptr;
+  std::string name;
+  std::string source;  ///< This and the next are for results and for the watermark's key.
+  std::string destination;
+  db::Selector selector;  ///< For Delta, `table` is a location.
+  db::TableName from;
+  db::TableName to;
+  std::string place;  ///< Equal for tasks with one destination.
+  int64_t estimated_rows = 0;
+  bool from_pattern = false;
+  bool selected = true;
+};
+
+/// Where a database destination keeps its watermarks. Patterns pass over it.
+inline constexpr std::string_view kWatermarkTable = "__syncdb_watermarks";
+
+struct Tasks {
+  std::vector<Task> all;       ///< In the job's order.
+  std::string default_schema;  ///< The source's.
+};
+
+/// `job` must outlive the tasks. `pool` is the source's.
+Result<Tasks> PlanTasks(const Job& job, const std::shared_ptr<db::Pool>& pool, Context& context);
+
+}  // namespace lakefeed::sync

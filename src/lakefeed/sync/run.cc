@@ -1,0 +1,182 @@
+#include "lakefeed/sync/run.h"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "lakefeed/sync/plan/vanished.h"
+#include "lakefeed/sync/slot_group.h"
+#include "lakefeed/sync/table_run.h"
+#include "lakefeed/sync/watchdog.h"
+
+namespace lakefeed::sync {
+namespace {
+
+constexpr int kDefaultConnections = 8;
+/// From about here on, a table is read faster through several connections.
+constexpr int64_t kManyRows = 200'000;
+
+// A job that writes where it reads may want one table's new rows for the next.
+bool MaySnapshotBeShared(const Job& job) {
+  return job.source.engine == db::Engine::kPostgres && job.snapshot_age_ms > 0 &&
+         job.connections != 1 &&
+         db::ResolveLocator(job.source.locator) != db::ResolveLocator(job.target.locator);
+}
+
+class JobRun {
+ public:
+  JobRun(const Job& job, const JobObserver& observer, Context& context)
+      : job_(job), observer_(observer), context_(context) {}
+
+  Result<JobResult> Run(const Functions& functions) {
+    const auto started = std::chrono::steady_clock::now();
+    ARROW_RETURN_NOT_OK(Plan());
+    for (const Task& task : tasks_.all) {
+      if (!task.selected) continue;
+      ARROW_RETURN_NOT_OK(About(task.name, runs_.emplace_back(job_, task).Prepare(functions)));
+    }
+    ARROW_RETURN_NOT_OK(Share());
+    if (observer_.planned) observer_.planned(runs_.size());
+    ARROW_RETURN_NOT_OK(RunThoseOfSlot());
+    ARROW_RETURN_NOT_OK(RunTheOthers());
+    ARROW_RETURN_NOT_OK(context_.cancellation().Check());
+    JobResult result = Gather();
+    result.seconds = SecondsSince(started);
+    return result;
+  }
+
+ private:
+  bool UsesSlot(const Task& task) const {
+    return !task.spec->copy_mode && task.spec->load.detect == history::Detect::kLog &&
+           job_.source.engine == db::Engine::kPostgres;
+  }
+
+  Status Plan() {
+    std::optional<std::chrono::milliseconds> snapshot_age;
+    if (MaySnapshotBeShared(job_)) snapshot_age.emplace(job_.snapshot_age_ms);
+    source_pool_ = std::make_shared<db::Pool>(snapshot_age);
+    for (int attempts = 1;; ++attempts) {
+      const Status status = PlanTasks(job_, source_pool_, context_).Value(&tasks_);
+      if (!IsKind(status, ErrorKind::kUnavailable) || attempts > job_.retry_count) return status;
+      ARROW_RETURN_NOT_OK(PauseToRetry(job_, attempts, context_.cancellation()));
+    }
+  }
+
+  /// A permit stands for one connection to each end, one thread, and an equal part of the memory.
+  Status Share() {
+    // One connection holds the shared snapshot.
+    const int connections =
+        job_.connections.value_or(kDefaultConnections) - (MaySnapshotBeShared(job_) ? 1 : 0);
+    ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(job_.memory_bytes, connections));
+    permits_ = budget.workers();
+    memory_bytes_ = budget.shared_table_bytes() * 4;
+    const int tables = static_cast<int>(runs_.size());
+    const bool one_writer = job_.target.engine == db::Engine::kSqlite;
+    width_ = std::max(1, std::min({one_writer ? 1 : job_.max_workers.value_or(permits_), permits_, tables}));
+    const int useful = std::min(Budget().workers(), permits_);
+    for (TableRun& run : runs_) {
+      Attempt& attempt = run.attempt();
+      const bool is_large = attempt.task.estimated_rows >= kManyRows;
+      attempt.workers = std::min(
+          permits_, attempt.spec().load.workers.value_or(
+                        is_large ? useful : std::clamp(permits_ / width_, 1, useful)));
+      attempt.memory_bytes = memory_bytes_ / permits_ * PermitsOf(attempt);
+      attempt.source_pool = source_pool_;
+      attempt.target_pool = target_pool_;
+    }
+    return Status::OK();
+  }
+
+  int PermitsOf(const Attempt& attempt) const { return std::max(attempt.workers, permits_ / width_); }
+
+  void Start(size_t index) {
+    TableRun& run = runs_[index];
+    run.Start();
+    watchdog_.Watch(run.context().cancellation(), run.attempt().spec().timeout_ms);
+    const std::scoped_lock lock(observer_mutex_);
+    if (observer_.started) observer_.started(index, run.result().name, run.context().progress());
+  }
+
+  void Finish(size_t index, const Status& status) {
+    TableRun& run = runs_[index];
+    watchdog_.Forget(run.context().cancellation());
+    run.Finish(status, context_.cancellation().requested());
+    const std::scoped_lock lock(observer_mutex_);
+    if (observer_.finished) observer_.finished(index, run.result());
+  }
+
+  Status RunThoseOfSlot() {
+    SlotGroup group{.workers = width_, .memory_bytes = memory_bytes_};
+    std::vector<size_t> indexes;
+    for (size_t i = 0; i < runs_.size(); ++i) {
+      if (!UsesSlot(runs_[i].attempt().task)) continue;
+      indexes.push_back(i);
+      group.members.push_back(&runs_[i]);
+      Start(i);
+    }
+    if (indexes.empty()) return Status::OK();
+    for (const Task& task : tasks_.all) {
+      if (!task.selected && UsesSlot(task)) group.resting.push_back(task.selector.table);
+    }
+    const std::vector<Status> outcomes = RunSlotGroup(job_, group, context_);
+    for (size_t i = 0; i < indexes.size(); ++i) Finish(indexes[i], outcomes[i]);
+    return context_.cancellation().Check();
+  }
+
+  Status RunTheOthers() {
+    std::vector<size_t> indexes;
+    std::vector<QueueEntry> entries;
+    for (size_t i = 0; i < runs_.size(); ++i) {
+      const Attempt& attempt = runs_[i].attempt();
+      if (UsesSlot(attempt.task)) continue;
+      indexes.push_back(i);
+      entries.push_back({PermitsOf(attempt), attempt.task.place});
+    }
+    return RunQueue(entries, width_, permits_, context_.cancellation(),
+                    [&](size_t entry, const AwaitEarlier& await_earlier) {
+                      const size_t index = indexes[entry];
+                      Start(index);
+                      Finish(index, runs_[index].Run(await_earlier));
+                    });
+  }
+
+  JobResult Gather() {
+    JobResult result;
+    for (TableRun& run : runs_) {
+      if (run.attempt().task.from_pattern && run.result().changes.table_created)
+        result.new_tables.push_back(run.result().source);
+      result.tables.push_back(std::move(run.result()));
+    }
+    if (!job_.select.empty()) return result;
+    const Status listed = FindVanished(job_, tasks_, target_pool_, context_.cancellation())
+                              .Value(&result.vanished_tables);
+    const bool any_written = std::ranges::any_of(
+        result.tables, [](const TableResult& table) { return table.failure.ok() && !table.dry_run; });
+    if (!listed.ok() && any_written)
+      context_.Notice("vanished tables were not looked for: " + UserMessage(listed));
+    return result;
+  }
+
+  const Job& job_;
+  const JobObserver& observer_;
+  Context& context_;
+  std::mutex observer_mutex_;
+  std::shared_ptr<db::Pool> source_pool_;
+  std::shared_ptr<db::Pool> target_pool_ = std::make_shared<db::Pool>();
+  Tasks tasks_;
+  std::deque<TableRun> runs_;
+  int permits_ = 1;
+  int width_ = 1;  ///< Tables at once.
+  int64_t memory_bytes_ = 0;
+  Watchdog watchdog_{context_.cancellation()};
+};
+
+}  // namespace
+
+Result<JobResult> RunJob(const Job& job, const Functions& functions, const JobObserver& observer,
+                         Context& context) {
+  return CatchExceptions([&] { return JobRun(job, observer, context).Run(functions); });
+}
+
+}  // namespace lakefeed::sync
