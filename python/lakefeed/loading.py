@@ -33,6 +33,8 @@ class SourceOptions(TypedDict, total=False):
     exclude: Sequence[str] | None
     rename: Mapping[str, str] | None
     types: Mapping[str, str] | None
+    mask: Mapping[str, Literal["null", "hash", "none"] | None] | None
+    mask_key: str | None
     trim: bool | None
     naive_timestamps: Literal["ntz", "utc"] | None
     on_misfit: Literal["refuse", "null"] | None

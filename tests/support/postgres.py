@@ -121,16 +121,17 @@ class Server:
 
 
 class Pooler:
-    """PgBouncer in transaction mode, with one server connection."""
+    """PgBouncer in transaction mode, with `size` server connections."""
 
-    def __init__(self, server):
+    def __init__(self, server, size=1):
         self.folder = service_folder()
         self.port = free_port()
         (self.folder / "users").write_text(f'"admin" "{PASSWORD}"\n')
         (self.folder / "config").write_text(
             f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
-            "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\n"
+            f"default_pool_size = {size}\n"
         )
         for file in self.folder.iterdir():
             file.chmod(0o644)

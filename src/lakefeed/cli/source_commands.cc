@@ -37,6 +37,8 @@ Flags ShapeFlags() {
           Value("--exclude", "A,B", "Leave these columns out"),
           Repeated("--rename", "rename", "COL=NAME", "Store a column under another name"),
           Repeated("--type", "types", "COL=TYPE", "Store a column as another type"),
+          Repeated("--mask", "mask", "COL=null|hash",
+                   "Store NULL, or a hash keyed by LAKEFEED_MASK_KEY"),
           Switch("--trim,!--no-trim", "Remove spaces from both ends of text"),
           Value("--naive-timestamps", "ntz|utc", "How to store timestamps that have no zone"),
           Value("--on-misfit", "refuse|null", "What to do with a value that its type cannot hold")};

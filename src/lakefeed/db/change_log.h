@@ -17,6 +17,9 @@ namespace lakefeed::db {
 
 constexpr int kFormerColumn = -2;
 
+/// How long a change to the slot's tables usually waits for their locks.
+constexpr std::chrono::seconds kLockPatience(120);
+
 struct LogColumn {
   /// `column` is kFormerColumn for one that the table has lost, but older changes may have.
   ScanColumn scan;
@@ -129,13 +132,21 @@ class ChangeLog {
 
   /// Adds the values that the log does not carry, and turns rows that fail the filter into deletes.
   /// The caller first fills the omissions that it can; those that remain afterwards are lost.
+  /// Several threads may call it at once.
   virtual Result<ChangeBatch> Complete(const LoggedTable& table, ChangeBatch batch) = 0;
 
   /// Lets the server discard what is before `position`.
   virtual Status Acknowledge(int64_t position) = 0;
 
   /// Takes one table out of the slot. False if it was not in it.
-  virtual Result<bool> Dismiss(const std::string& table) = 0;
+  virtual Result<bool> Dismiss(const std::string& table, std::chrono::seconds patience) = 0;
+
+  /// A table's name as OtherTables gives it. Empty if there is no such table.
+  virtual Result<std::string> NameOf(const std::string& table) = 0;
+
+  /// A short text that the server keeps with the slot, to say who reads it.
+  virtual Result<std::string> Label() = 0;
+  virtual Status SetLabel(const std::string& label) = 0;
 
   /// Removes all that Enrol and TakeSnapshot made. False if there was nothing.
   virtual Result<bool> Remove() = 0;

@@ -14,23 +14,6 @@ using std::chrono::milliseconds;
 constexpr milliseconds kFirstPause(100);
 constexpr milliseconds kLongestPause(30'000);
 
-Status CheckTogether(std::span<const LoadOptions> tables) {
-  if (tables.empty()) return Fail(ErrorKind::kUsage, "give at least one table");
-  const LoadOptions& first = tables.front();
-  const bool by_log = UsesSlot(first);
-  if (by_log && tables.size() > 1 && first.log.slot.empty())
-    return Fail(ErrorKind::kUsage, "tables that share a slot need its name; add --slot");
-  for (const LoadOptions& table : tables) {
-    if (UsesSlot(table) != by_log ||
-        (by_log && (table.source != first.source || table.log.slot != first.log.slot ||
-                    table.dry_run != first.dry_run))) {
-      return Fail(ErrorKind::kUsage,
-                  "tables that share a slot need the same source, --detect, --slot and --dry-run");
-    }
-  }
-  return Status::OK();
-}
-
 /// Loads tables in rounds: from the log, or else one after another.
 class Rounds {
  public:

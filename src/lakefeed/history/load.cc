@@ -44,8 +44,11 @@ void AddUp(LoadResult& total, const LoadResult& later) {
                            &LoadResult::misfits, &LoadResult::rounded}) {
     total.*count += earlier.*count;
   }
-  total.schema_changes.insert(total.schema_changes.begin(), earlier.schema_changes.begin(),
-                              earlier.schema_changes.end());
+  total.created |= earlier.created;
+  for (const auto list :
+       {&LoadResult::schema_changes, &LoadResult::columns_added, &LoadResult::columns_dropped}) {
+    (total.*list).insert((total.*list).begin(), (earlier.*list).begin(), (earlier.*list).end());
+  }
 }
 
 void Conclude(LoadResult& result, std::chrono::steady_clock::time_point started, Context& context) {

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "lakefeed/core/arguments.h"
+#include "lakefeed/core/secrets.h"
+#include "lakefeed/history/format/masks.h"
 #include "lakefeed/history/slots.h"
 #include "lakefeed/storage/options.h"
 
@@ -54,6 +56,27 @@ void ParseLogOptions(Arguments& in, LoadOptions& options) {
   if (commit_bytes == 0) in.Reject("--commit-size cannot be zero");
   if (options.follow_interval_ms < 1 || options.follow_interval_ms > kLongestIntervalMs)
     in.Reject("--interval must be between 1ms and 7 days");
+}
+
+void ParseMasks(Arguments& in, LoadOptions& options) {
+  for (const char* name : {"mask", "masks"}) {
+    // A null is the mask of that name, and not one that was left out.
+    Json given = {{name, in.Take(name)}};
+    for (Json& mask : given[name]) {
+      if (mask.is_null() && given[name].is_object()) mask = "null";
+    }
+    Arguments masks(given);
+    for (const auto& [column, mask] : masks.Pairs(name)) {
+      const std::string& lower = options.shape.masks[column] = Lower(mask);
+      if (!ParseMask(lower) && lower != "none")
+        in.Reject(fmt::format("--mask takes COL=null, COL=hash or COL=none, not '{}'", mask));
+    }
+    if (const Status status = masks.Finish(); !status.ok()) in.Reject(status.message());
+  }
+  const Json& key = in.Take("mask_key");
+  if (key.is_string()) options.mask_key = key.get<std::string>();
+  if (!key.is_string() && !key.is_null()) in.Reject("mask_key must be a string");
+  if (!options.mask_key.empty()) RegisterSecret(options.mask_key);
 }
 
 void ParseDropIn(const Json& given, LoadOptions& options) {
@@ -117,6 +140,7 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
   if (options.target_file_bytes == 0) in.Reject("--target-file-size cannot be zero");
   ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
   ParseLogOptions(in, options);
+  ParseMasks(in, options);
   ParseDropIn(in.Take("sql2deltalake"), options);
   ARROW_RETURN_NOT_OK(in.Finish());
   ARROW_RETURN_NOT_OK(CheckSlotName(options.log.slot));

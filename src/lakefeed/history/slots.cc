@@ -28,7 +28,11 @@ std::string OwnSlotName(const storage::Storage& target) {
       std::string_view(absolute).substr(0, absolute.find_last_not_of('/') + 1);
   std::string label = Lower(location.substr(location.rfind('/') + 1, kLongestLabel));
   std::erase_if(label, [](char c) { return !IsAllowed(c); });
-  return fmt::format("lakefeed_{}_{:012x}", label, HashBytes(storage::IdentityOf(target)) >> 16U);
+  return fmt::format("lakefeed_{}_{}", label, TargetId(target));
+}
+
+std::string TargetId(const storage::Storage& target) {
+  return fmt::format("{:012x}", HashBytes(storage::IdentityOf(target)) >> 16U);
 }
 
 Result<std::string> SlotOfTarget(const std::string& target, const StringMap& storage_options) {
@@ -67,7 +71,8 @@ Result<Json> DropSlot(const Json& arguments, Context& context) {
                 "of the target to drop it for all",
                 slot, Join(served));
   }
-  ARROW_ASSIGN_OR_RAISE(const bool dropped, table.empty() ? log->Remove() : log->Dismiss(table));
+  ARROW_ASSIGN_OR_RAISE(const bool dropped,
+                        table.empty() ? log->Remove() : log->Dismiss(table, db::kLockPatience));
   // A slot without a table would keep the server's log for nobody.
   if (dropped && !table.empty() && served.size() == 1) ARROW_RETURN_NOT_OK(log->Remove());
   return Json{{"slot", slot}, {"dropped", dropped}};

@@ -12,6 +12,9 @@ namespace lakefeed::history {
 /// a first load that was killed, or a target that was deleted, leaves no slot behind for good.
 std::string OwnSlotName(const storage::Storage& target);
 
+/// Tells targets apart without naming them.
+std::string TargetId(const storage::Storage& target);
+
 /// The slot that the target records, or else its own.
 Result<std::string> SlotOfTarget(const std::string& target, const StringMap& storage_options);
 

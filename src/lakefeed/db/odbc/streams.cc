@@ -34,6 +34,10 @@ class QueryStream : public RowStream {
     }
     block_rows_ = std::clamp<int64_t>(std::min(kBlockBytes, layout.request.batch_bytes) / row_bytes,
                                       1, std::min(kBlockRows, layout.request.batch_rows));
+    // A batch ends with a block, so it has just the wanted size if that is a number of blocks.
+    int64_t divisor = block_rows_;
+    while (layout.request.batch_rows % divisor != 0) --divisor;
+    if (4 * divisor >= block_rows_) block_rows_ = divisor;
     for (Buffer& column : columns_) {
       column.lengths.resize(block_rows_);
       if (!column.selection.is_long) column.bytes.resize(block_rows_ * SlotBytes(column.selection));

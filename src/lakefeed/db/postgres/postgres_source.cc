@@ -10,6 +10,7 @@
 #include "lakefeed/db/postgres/digests.h"
 #include "lakefeed/db/postgres/log/published_table.h"
 #include "lakefeed/db/postgres/log/slots.h"
+#include "lakefeed/db/postgres/opening.h"
 #include "lakefeed/db/postgres/parameters.h"
 #include "lakefeed/db/postgres/streams.h"
 #include "lakefeed/db/sql.h"
@@ -31,12 +32,12 @@ bool IsWireForm(const PgType& own, arrow::Type::type scalar) {
 class PostgresSource : public Source {
  public:
   PostgresSource(StringMap parameters, std::shared_ptr<Pool> pool, Borrowed<Connection> connection,
-                 Subject subject, Snapshot snapshot, Description description,
-                 const Cancellation& stop)
+                 Subject subject, Opening opening, const Cancellation& stop)
       : connection_(std::move(connection)),
         subject_(std::move(subject)),
-        snapshot_(std::move(snapshot)),
-        description_(std::move(description)),
+        snapshot_(std::move(opening.snapshot)),
+        description_(std::move(opening.description)),
+        holder_(std::move(opening.holder)),
         shared_{.parameters = std::move(parameters),
                 .name = subject_.name,
                 .oid = description_.oid,
@@ -210,7 +211,13 @@ class PostgresSource : public Source {
   }
 
   // A function or a filter can reach tables that were not locked at the start.
-  Status ConfirmSnapshot() override { return CheckTablesMatchSnapshot(*connection_, stop_); }
+  Status ConfirmSnapshot() override {
+    Status status = CheckTablesMatchSnapshot(*connection_, stop_);
+    if (!holder_) return status;
+    if (status.ok()) status = CheckDefinitionsMatchSnapshot(*connection_, snapshot_.xids, stop_);
+    if (IsKind(status, ErrorKind::kInterrupted)) holder_->Avoid(subject_.from);
+    return status;
+  }
 
  private:
   Result<Rows> Query(const std::string& sql) { return connection_->Query(sql, {}, stop_); }
@@ -315,6 +322,7 @@ class PostgresSource : public Source {
   Subject subject_;
   Snapshot snapshot_;
   Description description_;
+  std::shared_ptr<SnapshotHolder> holder_;
   SharedSnapshot shared_;
   const Cancellation& stop_;
 };
@@ -328,14 +336,12 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
                         Connection::Borrow(parameters, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
   const std::string label = subject.name.empty() ? "the query" : subject.name;
-  auto snapshot = BeginSnapshot(*connection, subject, selector.snapshot, cancellation);
-  ARROW_RETURN_NOT_OK(About(label, snapshot.status()));
-  auto description = DescribeSubject(*connection, selector, subject, *snapshot, cancellation);
-  ARROW_RETURN_NOT_OK(About(label, description.status()));
+  auto opening = OpenSubject(*connection, parameters, selector, subject, cancellation);
+  ARROW_RETURN_NOT_OK(About(label, opening.status()));
   ARROW_RETURN_NOT_OK(AllowRawText(*connection, cancellation));
-  return std::make_unique<PostgresSource>(
-      std::move(parameters), selector.pool, std::move(connection), std::move(subject),
-      std::move(*snapshot), std::move(*description), cancellation);
+  return std::make_unique<PostgresSource>(std::move(parameters), selector.pool,
+                                          std::move(connection), std::move(subject),
+                                          std::move(*opening), cancellation);
 }
 
 Result<TableList> List(const std::string& locator, const std::shared_ptr<Pool>& pool,

@@ -75,7 +75,8 @@ Result<Subject> FindSubject(Connection& connection, const Selector& selector,
 }
 
 Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
-                               const std::string& exported, const Cancellation& stop) {
+                               const std::function<std::string()>& exported,
+                               const Cancellation& stop) {
   ARROW_ASSIGN_OR_RAISE(const Rows before, connection.Query(R"(
       SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() - '0/0' END,
              has_function_privilege('pg_control_system()', 'EXECUTE')
@@ -85,11 +86,11 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
   if (subject.wholly_readable && Contains(std::string_view("rpv"), subject.kind)) {
     script += fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE;", subject.name);
   }
-  if (!exported.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const std::string id, connection.Literal(exported));
-    script += "SET TRANSACTION SNAPSHOT " + id;
-  }
   ARROW_RETURN_NOT_OK(connection.Execute(script, stop));
+  if (const std::string name = exported(); !name.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const std::string id, connection.Literal(name));
+    ARROW_RETURN_NOT_OK(connection.Execute("SET TRANSACTION SNAPSHOT " + id, stop));
+  }
   const bool control = before.Flag(0, 1);
   ARROW_ASSIGN_OR_RAISE(
       const Rows now,
@@ -114,6 +115,7 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
                     .incarnation = now.Text(0, 7) + " " + now.Text(0, 8),
                     .money_scale = static_cast<int>(now.Integer(0, 6))};
   if (!before.IsNull(0, 0)) snapshot.moment.replica_position = before.Integer(0, 0);
+  if (subject.from.empty()) return snapshot;
   // Planning locks every table underneath, also those that LOCK TABLE cannot name.
   ARROW_RETURN_NOT_OK(
       connection.Query(fmt::format("SELECT FROM {} LIMIT 0", subject.from), {}, stop));
@@ -136,6 +138,25 @@ Status CheckTablesMatchSnapshot(Connection& connection, const Cancellation& stop
                                                              {}, stop));
   if (changed.size() == 0) return Status::OK();
   return Fail(ErrorKind::kInterrupted, "{} was rewritten or replaced as the load began; run again",
+              changed.View(0, 0));
+}
+
+// A row of the catalog that the snapshot sees has an xmax once it is replaced. One from before the
+// snapshot was rolled back.
+Status CheckDefinitionsMatchSnapshot(Connection& connection, const XidRange& xids,
+                                     const Cancellation& stop) {
+  const std::string oldest = std::to_string(static_cast<uint32_t>(xids.oldest_running));
+  ARROW_ASSIGN_OR_RAISE(const Rows changed, connection.Query(R"(
+      SELECT l.relation::regclass
+      FROM pg_catalog.pg_locks l,
+           LATERAL (SELECT xmax FROM pg_catalog.pg_attribute WHERE attrelid = l.relation
+                    UNION ALL SELECT xmax FROM pg_catalog.pg_inherits WHERE inhparent = l.relation
+                   ) AS part(replaced_by)
+      WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
+        AND age(replaced_by) <= age($1::xid) LIMIT 1)",
+                                                             {oldest}, stop));
+  if (changed.size() == 0) return Status::OK();
+  return Fail(ErrorKind::kInterrupted, "{} was altered as the load began; run again",
               changed.View(0, 0));
 }
 

@@ -35,13 +35,20 @@ struct Snapshot {
 int64_t WithoutPageHeader(int64_t position, int64_t page_bytes);
 
 /// Opens the read-only transaction that a load runs in, with the subject locked against rewrites.
-/// It takes over the snapshot `exported`, unless that is empty.
+/// Once it has the lock, it takes over the snapshot that `exported()` names, if any. A subject
+/// without a FROM clause stands for none.
 Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
-                               const std::string& exported, const Cancellation& stop);
+                               const std::function<std::string()>& exported,
+                               const Cancellation& stop);
 
 /// Fails if a table that the transaction has used was rewritten, replaced or renamed after its
 /// snapshot was taken: such a table reads as empty or as another table.
 Status CheckTablesMatchSnapshot(Connection& connection, const Cancellation& stop);
+
+/// The same for a column or a partition that was altered, which only a snapshot from before the
+/// lock can have missed.
+Status CheckDefinitionsMatchSnapshot(Connection& connection, const XidRange& xids,
+                                     const Cancellation& stop);
 
 /// From here on, lets bytes of an SQL_ASCII database through, for the decoders to check.
 Status AllowRawText(Connection& connection, const Cancellation& stop);

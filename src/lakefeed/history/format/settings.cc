@@ -22,7 +22,10 @@ Shape ParseShape(const Json& json) {
           .trim = BoolMember(json, "trim").value_or(false),
           .naive_timestamps_as_utc = StringMember(json, "naive_timestamps") == "utc",
           .misfits_as_null = StringMember(json, "on_misfit") == "null",
-          .stored_names = StringMapOf(Member(json, "stored_names"))};
+          .stored_names = StringMapOf(Member(json, "stored_names")),
+          .masks = StringMapOf(Member(json, "mask")),
+          .mask_key_id = StringMember(json, "mask_key_id").value_or(""),
+          .transformed = BoolMember(json, "transformed").value_or(false)};
 }
 
 }  // namespace
@@ -102,6 +105,9 @@ Json ToJson(const Shape& shape) {
   if (shape.naive_timestamps_as_utc) json["naive_timestamps"] = "utc";
   if (shape.misfits_as_null) json["on_misfit"] = "null";
   if (!shape.stored_names.empty()) json["stored_names"] = shape.stored_names;
+  if (!shape.masks.empty()) json["mask"] = shape.masks;
+  if (!shape.mask_key_id.empty()) json["mask_key_id"] = shape.mask_key_id;
+  if (shape.transformed) json["transformed"] = true;
   return json;
 }
 

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "lakefeed/core/random.h"
 #include "lakefeed/delta/write/transaction.h"
+#include "lakefeed/history/format/old_folder.h"
 #include "lakefeed/history/load/resume.h"
 #include "lakefeed/history/takeover/folder_lock.h"
 #include "lakefeed/history/takeover/target.h"
@@ -12,14 +14,36 @@ namespace {
 
 constexpr int kMaxAttempts = 4;
 constexpr std::chrono::milliseconds kFirstPause(100);
+constexpr int64_t kSmallTableBytes = 4 * kMiB;
+
+/// The target's table, if it is in a store and has been loaded before.
+Result<std::optional<delta::Table>> OpenInStore(const LoadOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto storage,
+                        storage::OpenStorage(options.target, options.storage_options));
+  if (!storage->is_remote()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(delta::Table table, delta::Table::OpenOrEmpty(storage));
+  if (!table.snapshot().exists()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const auto folder, OldFolder::Around(*storage));
+  return folder ? std::nullopt : std::optional(std::move(table));
+}
+
+bool IsSmall(const delta::Table& table) {
+  int64_t bytes = 0;
+  for (const delta::DataFile& file : table.snapshot().files) bytes += file.size;
+  return bytes < kSmallTableBytes;
+}
 
 }  // namespace
 
 Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& context) {
   auto claim = std::make_unique<Claim>();
-  ARROW_ASSIGN_OR_RAISE(const Target target, FindTarget(options));
+  if (options.selector.pool && !options.drop_in) {
+    ARROW_ASSIGN_OR_RAISE(claim->opened_, OpenInStore(options));
+  }
+  ARROW_ASSIGN_OR_RAISE(const Target target,
+                        claim->opened_ ? Target{claim->opened_->storage()} : FindTarget(options));
   claim->storage_ = target.storage;
-  if (options.dry_run) return claim;
+  if (options.dry_run || (claim->opened_ && IsSmall(*claim->opened_))) return claim;
   ARROW_ASSIGN_OR_RAISE(claim->lease_, Lease::Acquire(claim->storage_, context));
   claim->abandoned_ = claim->lease_->dead_predecessor();
   if (target.folder) {
@@ -29,7 +53,8 @@ Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& 
 }
 
 Result<delta::Table> Claim::OpenTable() {
-  ARROW_ASSIGN_OR_RAISE(delta::Table table, delta::Table::OpenOrEmpty(storage_));
+  const std::optional<delta::Table> opened = std::exchange(opened_, std::nullopt);
+  ARROW_ASSIGN_OR_RAISE(delta::Table table, opened ? *opened : delta::Table::OpenOrEmpty(storage_));
   // Only a first load writes notes, and the load after it sees to those that it could not discard.
   may_have_notes_ |= !storage_->is_remote() || table.version() <= 0;
   if (const auto id = std::exchange(abandoned_, std::nullopt)) {
@@ -38,6 +63,8 @@ Result<delta::Table> Claim::OpenTable() {
   }
   return table;
 }
+
+std::string Claim::NewId() { return lease_ ? lease_->NewWorkId() : RandomUuid(); }
 
 void Claim::NoteSuccess() const {
   if (lease_ && may_have_notes_) std::ignore = DiscardNotes(storage_);

@@ -10,7 +10,8 @@
 
 namespace lakefeed::history {
 
-/// A target for as long as one process loads it: with its lease, unless this is a dry run.
+/// A target for as long as one process loads it: with its lease, unless this is a dry run, or a
+/// job's small table in a store, where the lease would cost more than the load that it prevents.
 class Claim {
  public:
   static Result<std::unique_ptr<Claim>> Make(const LoadOptions& options, Context& context);
@@ -18,11 +19,12 @@ class Claim {
   /// The latest version. The first call removes the files of a load that died.
   Result<delta::Table> OpenTable();
   /// For the files of one commit.
-  std::string NewId() { return lease_ ? lease_->NewWorkId() : ""; }
+  std::string NewId();
   void NoteSuccess() const;
 
  private:
   storage::StoragePtr storage_;
+  std::optional<delta::Table> opened_;  ///< For the first call of OpenTable.
   std::unique_ptr<Lease> lease_;
   std::shared_ptr<class FolderLock> folder_lock_;  ///< Given up before the lease.
   std::optional<std::string> abandoned_;

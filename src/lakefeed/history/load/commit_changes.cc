@@ -6,6 +6,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/maintain/optimize.h"
+#include "lakefeed/delta/write/pending.h"
 #include "lakefeed/history/load/history_writer.h"
 #include "lakefeed/history/load/mirror.h"
 #include "lakefeed/history/load/resume.h"
@@ -56,8 +57,9 @@ class Committer {
     if (options_.dry_run) return result_;
 
     delta::Table table = session_.table;
+    if (commits) ARROW_RETURN_NOT_OK(StageRows());
+    ARROW_RETURN_NOT_OK(RunCheck());
     if (commits) {
-      ARROW_RETURN_NOT_OK(StageRows());
       delta::Operation operation = Operation();
       if (log_) StageLogMark(log_->mark, transaction_, operation);
       ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(operation, context_));
@@ -148,8 +150,23 @@ class Committer {
                .dry_run = options_.dry_run};
     result_.rows = full_ ? changes_.rows_read : live_before + result_.inserted - result_.deleted;
     if (session_.history) result_.version = session_.table.version();
+    ListColumnChanges();
     needs_empty_marker_ =
         !mirror_ && full_ && !by_key && plan_.continues_history && changes_.rows_read == 0;
+  }
+
+  void ListColumnChanges() {
+    result_.created = !session_.history;
+    if (!session_.history) return;
+    Names before = session_.history->data_schema->field_names();
+    std::erase_if(before, [&](const std::string& name) {
+      return Contains(session_.history->settings.dropped_columns, name);
+    });
+    for (const ColumnPlan& column : plan_.columns) {
+      if (column.source && std::erase(before, column.field->name()) == 0)
+        result_.columns_added.push_back(column.field->name());
+    }
+    result_.columns_dropped = std::move(before);
   }
 
   // Where sql2deltalake made a full load, its users may count on one.
@@ -211,11 +228,27 @@ class Committer {
                  ? writer_.Finish()
                  : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options());
     }
-    for (const delta::DataFile& file : kept_files_) transaction_.Add(file);
+    for (const delta::DataFile& file : kept_files_) {
+      if (IsKind(session_.table.storage()->Stat(file.DecodedPath()).status(), ErrorKind::kNotFound))
+        return Fail(ErrorKind::kConflict,
+                    "another load removed the files to resume from; run again");
+      transaction_.Add(file);
+    }
     if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
     ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));
     if (needs_empty_marker_) ARROW_RETURN_NOT_OK(writer_.WriteEmptyFullLoad());
     return writer_.Finish();
+  }
+
+  Status RunCheck() {
+    if (!options_.hooks.check) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(
+        const delta::Table pending,
+        delta::PendingTable(transaction_, replaces_all() || (plan_.retyped && !mirror_)));
+    const Status status = options_.hooks.check(pending, session_.workspace.budget, context_);
+    if (IsKind(status, ErrorKind::kCheckFailed) && !session_.history)
+      std::ignore = DiscardNotes(pending.storage(), /*of_refused_rows=*/true);
+    return status;
   }
 
   delta::Operation Operation() const {

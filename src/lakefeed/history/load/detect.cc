@@ -87,7 +87,8 @@ Result<std::optional<Changes>> CompareVersions(const Session& session, const Key
 // the same a second time, so the few that changed can be fetched afterwards instead.
 bool CanCompareThenFetch(const Session& session, const KeyIndex& index) {
   const Plan& plan = session.plan;
-  return !KnownRows::CanCover(session.workspace.budget, index.facts.live_rows) &&
+  return !session.options.hooks.open_source &&
+         !KnownRows::CanCover(session.workspace.budget, index.facts.live_rows) &&
          !session.source->relation().key.empty() && !plan.key.empty() &&
          plan.schema_changes.empty() && plan.KeyIs(&ColumnPlan::stored_as_read) &&
          session.source->isolation() == db::Isolation::kSnapshot;

@@ -41,6 +41,11 @@ RangeScreen::RangeScreen(const Session& session, const KeyIndex::Facts& facts)
     : session_(session), use_(session.options.range_digests), rows_(facts.live_rows) {
   // The server would compute digests at its full speed.
   if (use_ == DigestUse::kAuto && session.throttle) use_ = DigestUse::kNever;
+  // A digest is not keyed, so it could be used to guess the keys that it sums up.
+  const Plan& plan = session.plan;
+  if (std::ranges::any_of(plan.key,
+                          [&](int column) { return plan.columns[column].mask.has_value(); }))
+    use_ = DigestUse::kNever;
   const Json memory = ParseJson(use_ == DigestUse::kNever ? "" : facts.range_digests);
   list_ms_ = IntMember(memory, "listMs").value_or(0);
   listed_at_ms_ = IntMember(memory, "listedAt").value_or(0);

@@ -123,12 +123,12 @@ std::function<void(const delta::DataFile&)> FileNoter(const Session& session,
 
 Result<Names> NotedFiles(storage::Storage& storage) { return storage.List(NotePath()); }
 
-Status DiscardNotes(const storage::StoragePtr& storage) {
+Status DiscardNotes(const storage::StoragePtr& storage, bool of_refused_rows) {
   ARROW_ASSIGN_OR_RAISE(const Names names, NotedFiles(*storage));
   if (names.empty()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(storage));
   const delta::Snapshot& snapshot = table.snapshot();
-  if (!snapshot.exists()) return Status::OK();
+  if (!snapshot.exists() && !of_refused_rows) return Status::OK();
   for (const std::string& name : names) {
     const auto lists_it = [&](const std::vector<delta::DataFile>& files) {
       return std::ranges::find(files, name, &delta::DataFile::DecodedPath) != files.end();

@@ -30,7 +30,8 @@ std::function<void(const delta::DataFile&)> FileNoter(const Session& session,
 /// The paths of all noted files.
 Result<Names> NotedFiles(storage::Storage& storage);
 
-/// Once the table exists, removes the notes, and the noted files that it did not keep.
-Status DiscardNotes(const storage::StoragePtr& storage);
+/// Once the table exists, removes the notes, and the noted files that it did not keep. Those of
+/// rows that a check refused go even before that.
+Status DiscardNotes(const storage::StoragePtr& storage, bool of_refused_rows = false);
 
 }  // namespace lakefeed::history

@@ -10,6 +10,29 @@
 namespace lakefeed::history {
 namespace {
 
+std::string PositionIdOf(const std::string& lineage) { return "lakefeed:" + lineage; }
+
+Result<std::unique_ptr<db::Source>> OpenSource(const Session& session, db::Selector selector) {
+  const LoadOptions& options = session.options;
+  Context& context = session.workspace.context;
+  // A change log has snapshots of its own, and needs the definition as it is now.
+  selector.position_held = nullptr;
+  if (selector.pool && options.detect != Detect::kLog) {
+    selector.position_held = [table = session.table](const std::string& lineage) {
+      return table.snapshot().TxnVersion(PositionIdOf(lineage));
+    };
+  }
+  if (!options.hooks.open_source)
+    return db::OpenSource(options.source, selector, context.cancellation());
+  if (options.detect == Detect::kLog) {
+    return Fail(ErrorKind::kUsage,
+                "--detect log reads a database's own rows, so it takes neither a transform nor a "
+                "Delta table; leave it out");
+  }
+  return options.hooks.open_source(
+      selector, session.history ? session.history->data_schema : nullptr, context);
+}
+
 Status CheckPosition(Session& session) {
   const db::Moment& moment = session.moment;
   const auto recorded = session.table.snapshot().TxnVersion(session.PositionId());
@@ -44,10 +67,10 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
   selector.snapshot = snapshot;
   selector.shows_row_version = heritage && heritage->shows_row_version;
   selector.old_types = heritage.has_value();
-  ARROW_ASSIGN_OR_RAISE(session.source,
-                        db::OpenSource(options.source, selector, context.cancellation()));
+  ARROW_ASSIGN_OR_RAISE(session.source, OpenSource(session, std::move(selector)));
   session.label = session.source->relation().label;
   session.moment = session.source->moment();
+  if (!session.moment.notice.empty()) context.Notice(session.moment.notice);
   if (session.history && session.history->inherited)
     ARROW_RETURN_NOT_OK(About(session.label, Adopt(session, *session.history)));
   auto plan =
@@ -59,7 +82,7 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
   return session;
 }
 
-std::string Session::PositionId() const { return "lakefeed:" + moment.lineage; }
+std::string Session::PositionId() const { return PositionIdOf(moment.lineage); }
 
 db::ScanRequest Session::Request(const Shaper& shaper) const {
   // A small batch stays in the processor's cache on its way, and keeps a limited rate even.
@@ -69,9 +92,10 @@ db::ScanRequest Session::Request(const Shaper& shaper) const {
   return {.columns = shaper.scan_columns(),
           .filter = plan.settings.shape.filter,
           .max_streams = workspace.budget.workers(),
-          .split_small_tables = options.workers.has_value(),
+          .split_small_tables = options.workers && !options.workers_is_limit,
           .batch_bytes = workspace.budget.batch_bytes(),
-          .batch_rows = std::clamp<int64_t>(batch_rows, 1, kBatchRows)};
+          .batch_rows = std::clamp<int64_t>(
+              batch_rows, 1, std::max<int64_t>(1, options.batch_rows.value_or(kBatchRows)))};
 }
 
 Status Session::Pump(db::RowStreams streams, Shaper& shaper,
@@ -80,7 +104,10 @@ Status Session::Pump(db::RowStreams streams, Shaper& shaper,
   std::vector<Handoff<ShapedRows>> handoffs(2 * count <= AvailableCores() ? count : 0);
   const auto deliver = [&](size_t stream, const ShapedRows& rows) {
     workspace.context.progress().Advance(rows.size());
-    return body(static_cast<int>(stream), rows);
+    ARROW_RETURN_NOT_OK(body(static_cast<int>(stream), rows));
+    const auto& on_batch = options.hooks.on_batch;
+    return on_batch && shaper.input() == Shaper::Input::kSourceRows ? on_batch(rows.size())
+                                                                    : Status::OK();
   };
   const auto produce = [&](size_t stream, const Cancellation& stop) -> Status {
     while (true) {

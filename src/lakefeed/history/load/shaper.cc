@@ -70,15 +70,22 @@ Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input
   if (input_ == Input::kStoredRows) values = input.rows->GetColumnByName(column->field->name());
   if (position >= 0) values = input.rows->column(position);
   if (!values) return arrow::MakeArrayOfNull(column->field->type(), input.rows->num_rows());
+  const bool masks = column->mask && position >= 0;
+  if (masks && column->mask == Mask::kNull)
+    return arrow::MakeArrayOfNull(column->field->type(), input.rows->num_rows());
   for (const db::Misfit& misfit : input.misfits) {
-    if (misfit.column == position) unfit.push_back({output, misfit.row, misfit.what});
+    const bool quotes = column->mask && misfit.what != "a blob";
+    if (misfit.column == position)
+      unfit.push_back({output, misfit.row, quotes ? "a value" : misfit.what});
   }
   if (column->trim && position >= 0) {
     ARROW_ASSIGN_OR_RAISE(values, Shortened(*values, WithoutSpaces));
   }
+  if (masks) return ApplyMask(values, Mask::kHash, plan_.mask_key);
   ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(values, column->field->type()));
   for (const int64_t row : converted.misfit_rows) {
-    unfit.push_back({output, row, "the value " + ValueExcerpt(*values, row)});
+    unfit.push_back(
+        {output, row, column->mask ? "a value" : "the value " + ValueExcerpt(*values, row)});
   }
   rounded_ += converted.rounded;
   if (input_ == Input::kStoredRows && column->drop_trailing_zeros) {
@@ -92,7 +99,8 @@ Status Shaper::Judge(const std::vector<Unfit>& unfit, const arrow::RecordBatch& 
     const bool in_key = Contains(key_, static_cast<int>(value.output));
     if (plan_.settings.shape.misfits_as_null && !in_key) continue;
     const ColumnPlan& column = *outputs_[value.output].plan;
-    const arrow::DataType& type = *column.field->type();
+    const bool is_hashed = column.mask && column.source && input_ != Input::kStoredRows;
+    const arrow::DataType& type = is_hashed ? *column.source->type : *column.field->type();
     return Fail(ErrorKind::kData,
                 "column '{}' has {}{}{}, which does not fit the type {}; add --type {}={}{}{}",
                 column.source_name, value.what,

@@ -32,7 +32,7 @@ struct ShapedRows {
 };
 
 /// Turns batches from the source, or from the table, into the plan's columns: trims, converts,
-/// and refuses or counts what does not fit. Shape() is thread-safe.
+/// masks, and refuses or counts what does not fit. Shape() is thread-safe.
 class Shaper {
  public:
   enum class Input : uint8_t {
@@ -43,6 +43,8 @@ class Shaper {
 
   /// `plan` must outlive this.
   Shaper(const Plan& plan, Input input);
+
+  Input input() const { return input_; }
 
   /// What to ask the source for.
   const std::vector<db::ScanColumn>& scan_columns() const { return scan_columns_; }

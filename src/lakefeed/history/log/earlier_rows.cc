@@ -175,8 +175,9 @@ Status FetchPresentRows(
       std::ranges::count(request.columns, db::kFormerColumn, &db::ScanColumn::column) > 0)
     return Status::OK();
   request.columns.push_back({db::kRowVersion, arrow::int64()});
-  ARROW_ASSIGN_OR_RAISE(const auto source,
-                        db::OpenSource(session.options.source, session.options.selector, stop));
+  db::Selector selector = session.options.selector;
+  selector.position_held = nullptr;
+  ARROW_ASSIGN_OR_RAISE(const auto source, db::OpenSource(session.options.source, selector, stop));
   if (source->relation().fingerprint != fingerprint || !source->CanFetchBy(key))
     return Status::OK();
   arrow::FieldVector fields;

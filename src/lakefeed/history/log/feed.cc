@@ -89,7 +89,11 @@ void Feed::Judge(const std::string& slot, const db::SlotState& state, const std:
     Demote(Standing::kLost, fmt::format("the slot {} has a gap since the last load", slot));
   } else if (found->fingerprint != fingerprint_) {
     // A mirror has no use for the states in between.
-    const bool replays = !plan.key_changed && !plan.key_respelled && !plan.settings.mirror;
+    // Under other masks, stored values cannot stand in for those that the log leaves out.
+    const Shape& shape = plan.settings.shape;
+    const Shape& before = session_->history ? session_->history->settings.shape : shape;
+    const bool replays = !plan.key_changed && !plan.key_respelled && !plan.settings.mirror &&
+                         before.masks == shape.masks && before.mask_key_id == shape.mask_key_id;
     Demote(replays ? Standing::kDoubtful : Standing::kLost,
            "the server restarted, or the table was altered, truncated or given other options");
   }
@@ -113,7 +117,7 @@ Result<db::LogReader> Feed::BeginReplay(db::ChangeLog& log, std::shared_ptr<Spil
                        }};
 }
 
-Status Feed::Commit(const db::LogReader& reader) {
+Status Feed::Commit(const db::LogReader& reader, int64_t idle_bytes) {
   auto replayed = std::exchange(replay_, nullptr)->Finish(reader);
   ARROW_RETURN_NOT_OK(About(session_->label, replayed.status()));
   if (replayed->stuck || replayed->contradicted) {
@@ -128,7 +132,7 @@ Status Feed::Commit(const db::LogReader& reader) {
   if (reader.lenient && !replayed->changes.any()) return Status::OK();
   const int64_t unrecorded = position_ - mark_.position;
   LogCommit commit{.mark = mark_,
-                   .forced = unrecorded >= kIdleBytes ||
+                   .forced = unrecorded > std::min(kIdleBytes - 1, idle_bytes) ||
                              (unrecorded > 0 && NowMillis() - mark_.written_ms >= kIdleMs),
                    .last_timestamp_micros = replayed->last_timestamp_micros};
   commit.mark.position = position_;

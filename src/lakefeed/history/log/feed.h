@@ -43,8 +43,9 @@ class Feed {
 
   /// The reader's changes go to this feed, which keeps them until Commit.
   Result<db::LogReader> BeginReplay(db::ChangeLog& log, std::shared_ptr<Spill> spill);
-  /// Commits if rows changed, or if the slot should be able to move on.
-  Status Commit(const db::LogReader& reader);
+  /// Commits if rows changed, or if the slot should be able to move on: at the latest when it is
+  /// `idle_bytes` behind.
+  Status Commit(const db::LogReader& reader, int64_t idle_bytes);
 
   /// Copies or compares all rows. Without an id, which only a dry run may have, as they are now.
   Status Compare(const db::LogSnapshot& snapshot);

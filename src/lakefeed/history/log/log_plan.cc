@@ -33,7 +33,8 @@ db::LogRequest RequestFor(const Plan& plan) {
   db::LogRequest request{.key = plan.key, .filter = shape.filter};
   for (const ColumnPlan& column : plan.columns) {
     // Under --type, text may be read as bytes, which the server would not take back as that text.
-    const bool exact = column.is_lossless() && !shape.types.contains(column.source_name);
+    const bool exact =
+        !column.mask && column.is_lossless() && !shape.types.contains(column.source_name);
     request.columns.push_back({column.source.value_or(db::ScanColumn()),
                                SourceNames(shape, column.field->name()), exact});
   }

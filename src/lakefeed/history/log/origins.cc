@@ -6,6 +6,7 @@
 
 #include "lakefeed/core/convert.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/history/log/earlier_rows.h"
 
 namespace lakefeed::history {
@@ -84,7 +85,12 @@ Status Origins::SetStored(std::string_view key, const arrow::RecordBatch& stored
   arrow::ArrayVector values;
   for (const int column : columns_) {
     const TypePtr type = sources_.plan.columns[column].source.value_or(db::ScanColumn()).type;
-    const auto converted = Convert(stored_row.column(column), type);
+    const ArrayPtr stored = stored_row.column(column);
+    const auto converted = sources_.plan.columns[column].mask == Mask::kHash
+                               ? AsAlreadyHashed(*stored, type).Map([](ArrayPtr marked) {
+                                   return Converted{std::move(marked)};
+                                 })
+                               : Convert(stored, type);
     if (!converted.ok() || !converted->misfit_rows.empty()) return Set(key, nullptr);
     fields.push_back(arrow::field("", type));
     values.push_back(converted->values);

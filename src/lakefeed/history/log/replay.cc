@@ -39,6 +39,12 @@ Status Replay::Take(db::ChangeBatch batch) {
     change.commit_micros = last_.commit_micros;
   }
   session_.workspace.context.progress().Advance(std::ssize(batch.changes));
+  if (const auto& on_batch = session_.options.hooks.on_batch; on_batch && batch.values.rows)
+    ARROW_RETURN_NOT_OK(on_batch(std::ssize(batch.changes)));
+  std::erase_if(batch.omissions, [&](const db::Omission& omission) {
+    const auto& columns = source_.plan.columns;
+    return omission.column < std::ssize(columns) && columns[omission.column].mask == Mask::kNull;
+  });
   if (backlog_.size() == 0 && batch.omissions.empty()) return Absorb(std::move(batch));
   return backlog_.Put(std::move(batch));
 }

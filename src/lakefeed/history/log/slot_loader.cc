@@ -4,6 +4,8 @@
 #include <future>
 #include <utility>
 
+#include "lakefeed/core/parallel.h"
+#include "lakefeed/core/stop_scope.h"
 #include "lakefeed/history/slots.h"
 
 namespace lakefeed::history {
@@ -11,13 +13,81 @@ namespace {
 
 constexpr int64_t kSmallestBatchBytes = 32 * kKiB;
 
+int64_t MemoryOf(const Budget& budget) { return 4 * budget.shared_table_bytes(); }
+
 bool IsUnsettled(const Feed& feed) { return feed.standing() != Standing::kCurrent; }
 
 }  // namespace
 
+Status CheckTogether(std::span<const LoadOptions> tables) {
+  if (tables.empty()) return Fail(ErrorKind::kUsage, "give at least one table");
+  const LoadOptions& first = tables.front();
+  const bool by_log = UsesSlot(first);
+  if (by_log && tables.size() > 1 && first.log.slot.empty())
+    return Fail(ErrorKind::kUsage, "tables that share a slot need its name; add --slot");
+  for (const LoadOptions& table : tables) {
+    if (UsesSlot(table) != by_log ||
+        (by_log && (table.source != first.source || table.log.slot != first.log.slot ||
+                    table.dry_run != first.dry_run))) {
+      return Fail(ErrorKind::kUsage,
+                  "tables that share a slot need the same source, --detect, --slot and --dry-run");
+    }
+  }
+  return Status::OK();
+}
+
+void SlotLoader::Member::Record(Status status) {
+  failure = std::move(status);
+  has_failed = !failure.ok();
+}
+
 SlotLoader::SlotLoader(std::span<const LoadOptions> tables, Context& context)
     : options_(tables.front()), context_(context) {
-  for (const LoadOptions& options : tables) members_.push_back({{options, context}});
+  for (const LoadOptions& options : tables) members_.emplace_back(options, context);
+}
+
+SlotLoader::SlotLoader(std::span<const LoadOptions> tables, std::span<Context* const> contexts,
+                       const SlotPolicy& policy, Context& context)
+    : options_(tables.front()), context_(context), policy_(&policy) {
+  for (size_t i = 0; i < tables.size(); ++i) members_.emplace_back(tables[i], *contexts[i]);
+}
+
+void SlotLoader::StopIfUnwanted() {
+  bool any_cancelled = false;
+  bool any_waiting = false;
+  for (Member& member : members_) {
+    if (context_.cancellation().requested()) member.context.cancellation().Request();
+    const bool cancelled = member.context.cancellation().requested();
+    any_cancelled |= cancelled && !member.has_failed;
+    any_waiting |= !cancelled && !member.has_failed;
+  }
+  if (any_cancelled && !any_waiting) stop_.Request();
+}
+
+std::vector<db::LoggedTablePtr> SlotLoader::TablesOf(const Members& members) {
+  std::vector<db::LoggedTablePtr> tables;
+  for (const Member* member : members) tables.push_back(member->feed.logged_table());
+  return tables;
+}
+
+Status SlotLoader::ForEach(const Members& members, const std::function<Status(Member&)>& step) {
+  int lanes = 1;
+  if (policy_ != nullptr && !members.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const Budget all, Budget::Make(options_.memory_bytes, options_.workers));
+    lanes = static_cast<int>(std::min<int64_t>(all.workers(), std::ssize(members)));
+    for (Member* member : members) {
+      member->options.memory_bytes = MemoryOf(all) / lanes;
+      member->options.workers = all.workers() / lanes;
+      member->options.workers_is_limit |= lanes > 1 || !options_.workers;
+    }
+  }
+  return RunTasks(members.size(), lanes, Cancellation(), [&](int, size_t index) {
+    Member& member = *members[index];
+    const Cancellation stop(&member.context.cancellation(), StopScope::Current());
+    const StopScope scope(&stop);
+    member.Record(CatchExceptions([&] { return step(member); }));
+    return Status::OK();
+  });
 }
 
 SlotLoader::Members SlotLoader::Select(const std::function<bool(const Feed&)>& wanted) {
@@ -29,12 +99,12 @@ SlotLoader::Members SlotLoader::Select(const std::function<bool(const Feed&)>& w
 }
 
 std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
-  for (Member& member : members_) member.failure = Status::OK();
+  for (Member& member : members_) member.Record(Status::OK());
   for (int attempts = 1;; ++attempts) {
     const Status shared = CatchExceptions([&] { return Attempt(interval); });
     Status restart;
     for (Member& member : members_) {
-      member.failure &= shared;
+      member.Record(member.failure & shared);
       if (member.failure.ok()) continue;
       member.feed.Reset(member.failure);
       if (IsWorthRestarting(KindOf(member.failure))) restart = member.failure;
@@ -43,8 +113,13 @@ std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
     if (Select().size() < members_.size()) log_.reset();
     if (!PauseToRestart(restart, attempts, context_)) break;
     for (Member& member : members_) {
-      if (IsWorthRestarting(KindOf(member.failure))) member.failure = Status::OK();
+      if (IsWorthRestarting(KindOf(member.failure))) member.Record(Status::OK());
     }
+  }
+  if (policy_ != nullptr && policy_->max_retained_bytes && roster_ &&
+      !context_.cancellation().requested()) {
+    const Status limited = LimitRetention(*policy_->max_retained_bytes);
+    if (!limited.ok()) context_.Notice("the slot's log could not be limited: " + limited.message());
   }
   std::vector<Result<LoadResult>> results;
   results.reserve(members_.size());
@@ -72,37 +147,82 @@ Status SlotLoader::Attempt(Interval interval) {
   }
 }
 
-Status SlotLoader::Connect() {
+Status SlotLoader::Connect(const Cancellation& stop) {
   ARROW_ASSIGN_OR_RAISE(slot_, options_.log.slot.empty()
                                    ? SlotOfTarget(options_.target, options_.storage_options)
                                    : options_.log.slot);
   acknowledged_ = 0;
-  return db::OpenChangeLog(options_.source, slot_, context_.cancellation()).Value(&log_);
+  return db::OpenChangeLog(options_.source, slot_, stop).Value(&log_);
 }
 
 Status SlotLoader::Prepare(const Members& members, const std::string& snapshot) {
   std::future<Status> connected;
-  if (!log_) connected = std::async(std::launch::async, [this] { return Connect(); });
-  Members opened;
-  std::vector<db::LoggedTablePtr> tables;
-  for (Member* member : members) {
-    member->failure = member->feed.Open(snapshot);
-    if (!member->failure.ok()) continue;
-    opened.push_back(member);
-    tables.push_back(member->feed.logged_table());
-  }
-  if (opened.empty()) return Status::OK();
+  if (!log_) connected = std::async(std::launch::async, [this] { return Connect(stop_); });
+  ARROW_RETURN_NOT_OK(ForEach(members, [&](Member& member) {
+    ARROW_RETURN_NOT_OK(member.feed.Open(snapshot));
+    member.name = member.feed.logged_table()->name;
+    return Status::OK();
+  }));
+  Members opened = members;
+  const auto drop_failed = [&] {
+    std::erase_if(opened, [](const Member* member) { return !member->failure.ok(); });
+  };
+  drop_failed();
+  const bool alters = snapshot.empty() && !options_.dry_run;
+  if (opened.empty() && (policy_ == nullptr || !alters)) return Status::OK();
   if (connected.valid()) ARROW_RETURN_NOT_OK(connected.get());
-  if (snapshot.empty() && !options_.dry_run) {
-    if (opened.size() == members_.size()) ARROW_RETURN_NOT_OK(CheckSoleUser(tables));
-    ARROW_RETURN_NOT_OK(log_->Enrol(tables));
+  if (alters) {
+    if (policy_ != nullptr) {
+      if (!roster_) ARROW_RETURN_NOT_OK(SettleRoster());
+    } else if (opened.size() == members_.size()) {
+      ARROW_RETURN_NOT_OK(CheckSoleUser(TablesOf(opened)));
+    }
+    ARROW_RETURN_NOT_OK(Enrol(opened));
+    drop_failed();
   }
-  ARROW_ASSIGN_OR_RAISE(const db::SlotState state, log_->Inspect(tables));
+  ARROW_ASSIGN_OR_RAISE(const db::SlotState state, log_->Inspect(TablesOf(opened)));
   acknowledged_ = std::max(acknowledged_, state.oldest.value_or(0));
-  for (size_t i = 0; i < opened.size(); ++i) {
-    opened[i]->feed.Judge(slot_, state, state.coverage[i]);
-    in_use_ |= opened[i]->feed.standing() != Standing::kLost;
+  ARROW_RETURN_NOT_OK(ForEach(opened, [&](Member& member) {
+    const auto index = std::ranges::find(opened, &member) - opened.begin();
+    member.feed.Judge(slot_, state, state.coverage[index]);
+    const bool lost = member.feed.standing() == Standing::kLost;
+    member.needs_from = lost ? INT64_MAX : member.feed.committed_position();
+    return Status::OK();
+  }));
+  for (const Member* member : opened) in_use_ |= member->needs_from != INT64_MAX;
+  return Status::OK();
+}
+
+Status SlotLoader::SettleRoster() {
+  JobTables job{.resting = policy_->resting};
+  for (Member& member : members_) {
+    const LoadOptions& options = member.options;
+    if (member.name.empty()) {
+      ARROW_ASSIGN_OR_RAISE(member.name, log_->NameOf(options.selector.table));
+    }
+    job.loaded.push_back(member.name);
+    if (const auto target = storage::OpenStorage(options.target, options.storage_options);
+        target.ok())
+      job.target_ids.push_back(TargetId(**target));
+    job.records_slot |= member.failure.ok() && RecordedSlot(member.feed.table()) == slot_;
+    job.takes_over |= options.accept_changes;
   }
+  if (!job.records_slot) ARROW_RETURN_NOT_OK(CheckNotForeign(*log_, slot_, TablesOf(Select())));
+  ARROW_ASSIGN_OR_RAISE(roster_, SlotRoster::Settle(*log_, slot_, job, context_));
+  for (Member& member : members_) {
+    if (roster_ && !roster_->MayServe(member.name)) member.needs_from = INT64_MAX;
+  }
+  return Status::OK();
+}
+
+// One table that cannot be published must not keep the others out.
+Status SlotLoader::Enrol(const Members& members) {
+  if (members.empty()) return Status::OK();
+  const Status status = log_->Enrol(TablesOf(members));
+  if (members.size() == 1 || !IsKind(status, ErrorKind::kUsage)) ARROW_RETURN_NOT_OK(status);
+  for (Member* member : status.ok() ? Members() : members)
+    member->Record(log_->Enrol(TablesOf({member})));
+  if (roster_) roster_->Sign(*log_);
   return Status::OK();
 }
 
@@ -112,16 +232,8 @@ Status SlotLoader::CheckSoleUser(std::span<const db::LoggedTablePtr> tables) {
   const bool own_name = slot_ == OwnSlotName(*members_.front().feed.table().storage());
   const bool recorded = std::ranges::any_of(
       members_, [&](const Member& member) { return RecordedSlot(member.feed.table()) == slot_; });
-  if (others.empty() && !own_name && !recorded) {
-    ARROW_ASSIGN_OR_RAISE(const db::SlotState state, log_->Inspect(tables));
-    if (state.oldest && std::ranges::all_of(state.coverage, &std::string::empty)) {
-      return Fail(ErrorKind::kUsage,
-                  "the slot {} exists without a publication of its name, so another program may "
-                  "be reading it; give another --slot",
-                  slot_);
-    }
-  }
-  if (others.empty()) return Status::OK();
+  if (others.empty())
+    return own_name || recorded ? Status::OK() : CheckNotForeign(*log_, slot_, tables);
   if (!own_name || !recorded) {
     return Fail(ErrorKind::kUsage,
                 "the slot {0} also serves {1}; load those in the same call, give another --slot, "
@@ -129,37 +241,56 @@ Status SlotLoader::CheckSoleUser(std::span<const db::LoggedTablePtr> tables) {
                 slot_, Join(others));
   }
   // In a target's own slot, they are tables that it was loaded from before.
-  for (const std::string& other : others) ARROW_RETURN_NOT_OK(log_->Dismiss(other));
+  for (const std::string& other : others)
+    ARROW_RETURN_NOT_OK(log_->Dismiss(other, db::kLockPatience));
   return Status::OK();
 }
 
 Status SlotLoader::ReadAndCommit(const Members& members, db::LogLimits limits) {
   ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(options_.memory_bytes, options_.workers));
   const auto spill = std::make_shared<Spill>(budget.spill_bytes());
+  std::vector<db::LogReader> prepared(members.size());
+  ARROW_RETURN_NOT_OK(ForEach(members, [&](Member& member) {
+    const auto index = std::ranges::find(members, &member) - members.begin();
+    return member.feed.BeginReplay(*log_, spill).Value(&prepared[index]);
+  }));
   Members reading;
   std::vector<db::LogReader> readers;
-  for (Member* member : members) {
-    auto reader = member->feed.BeginReplay(*log_, spill);
-    member->failure = reader.status();
-    if (!reader.ok()) continue;
-    reader->take = [&readers, member, index = readers.size(),
-                    take = std::move(reader->take)](db::ChangeBatch batch) {
-      if (member->failure.ok()) member->failure = take(std::move(batch));
+  for (size_t i = 0; i < members.size(); ++i) {
+    Member* member = members[i];
+    if (!member->failure.ok()) continue;
+    prepared[i].take = [&readers, member, index = readers.size(),
+                        take = std::move(prepared[i].take)](db::ChangeBatch batch) {
+      if (member->failure.ok()) member->Record(member->context.cancellation().Check());
+      if (member->failure.ok()) member->Record(take(std::move(batch)));
       readers[index].stuck |= !member->failure.ok();
       return Status::OK();
     };
+    member->context.progress().Begin("Reading the log", 0);
     reading.push_back(member);
-    readers.push_back(std::move(*reader));
+    readers.push_back(std::move(prepared[i]));
   }
   if (readers.empty()) return Status::OK();
-  limits.bytes = options_.dry_run ? INT64_MAX : options_.log.commit_bytes;
+  limits.bytes = options_.log.commit_bytes;
+  // Each table buffers its own changes, so only their sum can be bounded.
+  if (policy_ != nullptr && readers.size() > 1)
+    limits.bytes = std::min(limits.bytes, MemoryOf(budget) / 2);
+  if (options_.dry_run) limits.bytes = INT64_MAX;
   limits.batch_bytes = std::max(kSmallestBatchBytes, budget.batch_bytes() / std::ssize(readers));
-  context_.progress().Begin("Reading the log", 0);
   ARROW_RETURN_NOT_OK(log_->Read(readers, limits));
-  for (size_t i = 0; i < readers.size(); ++i) {
-    if (reading[i]->failure.ok()) reading[i]->failure = reading[i]->feed.Commit(readers[i]);
-  }
-  return Status::OK();
+
+  // Quiet tables must not keep the slot near its limit, unless resting ones do so anyway.
+  const bool can_move = policy_ != nullptr && roster_ && !roster_->has_resting();
+  const int64_t idle_bytes =
+      (can_move ? policy_->max_retained_bytes : std::nullopt).value_or(INT64_MAX) / 2;
+  return ForEach(reading, [&](Member& member) {
+    ARROW_RETURN_NOT_OK(member.failure);
+    ARROW_RETURN_NOT_OK(member.context.cancellation().Check());
+    const auto index = std::ranges::find(reading, &member) - reading.begin();
+    ARROW_RETURN_NOT_OK(member.feed.Commit(readers[index], idle_bytes));
+    member.needs_from = member.feed.committed_position();
+    return Status::OK();
+  });
 }
 
 // The log is replayed up to the snapshot first, so that the states in between are not lost.
@@ -177,24 +308,58 @@ Status SlotLoader::Resynchronise() {
     ARROW_RETURN_NOT_OK(ReadAndCommit(Select(can_replay), {.position = snapshot.position}));
   }
   log_->Pause();
-  for (Member* member : Select(IsUnsettled)) {
-    member->failure = member->feed.Compare(snapshot);
-    in_use_ |= member->failure.ok() || IsKind(member->failure, ErrorKind::kCommitUnknown);
-  }
+  const Members unsettled = Select(IsUnsettled);
+  ARROW_RETURN_NOT_OK(ForEach(unsettled, [&](Member& member) {
+    const Status status = member.feed.Compare(snapshot);
+    if (status.ok()) member.needs_from = snapshot.position;
+    if (IsKind(status, ErrorKind::kCommitUnknown))
+      member.needs_from = std::min(member.needs_from, snapshot.position);
+    return status;
+  }));
+  for (const Member* member : unsettled) in_use_ |= member->needs_from != INT64_MAX;
   log_->ReleaseSnapshot();
-  Acknowledge();
+  Acknowledge(snapshot.position);
   return Status::OK();
 }
 
 // The commits have landed, so a failure here only leaves the acknowledgement to the next round.
-void SlotLoader::Acknowledge() {
-  int64_t position = INT64_MAX;
+void SlotLoader::Acknowledge(int64_t at_most) {
+  int64_t position = at_most;
   for (const Member& member : members_) {
-    if (!member.failure.ok() || member.feed.standing() == Standing::kLost) return;
-    position = std::min(position, member.feed.committed_position());
+    // Only a job knows that the slot has no other tables than its own.
+    if (policy_ == nullptr && !member.failure.ok()) return;
+    position = std::min(position, member.needs_from);
   }
-  if (options_.dry_run || position <= acknowledged_) return;
+  if (options_.dry_run || position <= acknowledged_ || position == INT64_MAX ||
+      (roster_ && roster_->has_resting()))
+    return;
   if (log_->Acknowledge(position).ok()) acknowledged_ = position;
+}
+
+// A table that has left finds a gap when it comes back, even if it could not be taken out.
+Status SlotLoader::LimitRetention(int64_t limit) {
+  if (stop_.requested()) log_.reset();
+  if (!log_) ARROW_RETURN_NOT_OK(Connect(context_.cancellation()));
+  ARROW_ASSIGN_OR_RAISE(const db::SlotState state, log_->Inspect({}));
+  if (!state.oldest || state.newest - *state.oldest <= limit) return Status::OK();
+  const std::string excess =
+      fmt::format("the slot {} keeps {} of log, and the limit is {}", slot_,
+                  FormatSize(state.newest - *state.oldest), FormatSize(limit));
+  if (roster_ && roster_->has_resting()) {
+    context_.Notice(excess + "; run the job with all its tables");
+    return Status::OK();
+  }
+  for (Member& member : members_) {
+    if (member.failure.ok() || state.newest - member.needs_from <= limit) continue;
+    if (!member.name.empty()) std::ignore = log_->Dismiss(member.name, kDismissPatience);
+    member.needs_from = INT64_MAX;
+    member.context.Notice(
+        fmt::format("{}, so {} has left it; its next load will compare every row, and miss the "
+                    "states in between",
+                    excess, member.name.empty() ? member.options.selector.table : member.name));
+  }
+  Acknowledge(state.newest);
+  return Status::OK();
 }
 
 }  // namespace lakefeed::history

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lakefeed/core/convert.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/history/plan/shape.h"
 
 namespace lakefeed::history {
@@ -43,11 +44,14 @@ class ColumnPlanner {
     ARROW_RETURN_NOT_OK(InferTypes());
     if (stored_ != nullptr) {
       for (const FieldPtr& field : stored_->data_schema->fields()) {
-        plans_.columns.push_back({.field = field, .respelled = !WasDropped(field->name())});
+        plans_.columns.push_back({.field = field,
+                                  .mask = StoredMask(shape_, field->name()),
+                                  .respelled = !WasDropped(field->name())});
       }
     }
     for (const Selected& selected : selected_) {
-      ARROW_ASSIGN_OR_RAISE(ColumnPlan plan, PlanColumn(selected));
+      const bool hashed = MaskOf(shape_, selected.column->name) == Mask::kHash;
+      ARROW_ASSIGN_OR_RAISE(ColumnPlan plan, hashed ? PlanHashed(selected) : PlanColumn(selected));
       if (selected.stored) {
         plans_.columns[stored_->data_schema->GetFieldIndex(selected.stored->name())] =
             std::move(plan);
@@ -155,12 +159,28 @@ class ColumnPlanner {
           dropped.front());
     }
     const std::string& name = added.front()->column->name;
-    for (const std::string& excluded : stored_->settings.shape.exclude) {
-      // A table's new columns come last, so one that is before an excluded column is an old one.
-      const auto found = std::ranges::find(relation.columns, excluded, &db::Column::name);
-      const bool overtaken = found != relation.columns.end() && relation.kind.ends_with("table") &&
-                             found - relation.columns.begin() > added.front()->index;
-      if (!overtaken && !Contains(dropped, excluded)) continue;
+    // A table's new columns come last, so one that is before a hidden column is an old one.
+    const auto overtook = [&](const Selected& newcomer, const std::string& hidden) {
+      const auto found = std::ranges::find(relation.columns, hidden, &db::Column::name);
+      return found != relation.columns.end() && relation.kind.ends_with("table") &&
+             found - relation.columns.begin() > newcomer.index;
+    };
+    const auto bare = std::ranges::find_if(
+        added, [&](const Selected* selected) { return !MaskOf(shape_, selected->column->name); });
+    const Shape& before = stored_->settings.shape;
+    for (const auto& entry : before.masks) {
+      const std::string& masked = entry.first;
+      if (bare == added.end() ||
+          (!overtook(**bare, masked) && !FindName(dropped, TargetName(before, masked)))) {
+        continue;
+      }
+      return Fail(ErrorKind::kUsage,
+                  "'{0}' is new, and may be a rename of the masked column '{1}'; if so, add --mask "
+                  "{0}={2}, and if not, add --accept-changes",
+                  (*bare)->column->name, masked, entry.second);
+    }
+    for (const std::string& excluded : before.exclude) {
+      if (!overtook(*added.front(), excluded) && !Contains(dropped, excluded)) continue;
       return Fail(
           ErrorKind::kUsage,
           "'{0}' is new, and may be a rename of the excluded column '{1}'; if so, add {0} to "
@@ -182,6 +202,11 @@ class ColumnPlanner {
     for (Selected& selected : selected_) {
       if (!selected.column->type_follows_data || shape_.types.contains(selected.column->name))
         continue;
+      // A hash must not depend on what the other rows hold.
+      if (MaskOf(shape_, selected.column->name) == Mask::kHash) {
+        if (Lower(selected.column->source_type) == "blob") selected.natural = arrow::binary();
+        continue;
+      }
       if (TypePtr type = InferredBefore(selected)) {
         selected.natural = std::move(type);
         continue;
@@ -231,6 +256,43 @@ class ColumnPlanner {
            (stored.id() != arrow::Type::BINARY && CanConvert(*selected.natural, stored));
   }
 
+  bool MaskChanged(const Selected& selected) const {
+    if (!selected.stored) return false;
+    const Shape& before = stored_->settings.shape;
+    const std::optional<Mask> mask = MaskOf(shape_, selected.column->name);
+    return mask != StoredMask(before, selected.stored->name()) ||
+           (mask == Mask::kHash && before.mask_key_id != shape_.mask_key_id);
+  }
+
+  // It is stored as text, so --type says only how it is read.
+  Result<ColumnPlan> PlanHashed(const Selected& selected) {
+    const db::Column& column = *selected.column;
+    TypePtr read_as = selected.natural;
+    if (const auto chosen = shape_.types.find(column.name); chosen != shape_.types.end()) {
+      ARROW_ASSIGN_OR_RAISE(const TypePtr type, delta::ParseTypeName(chosen->second));
+      if (source_.CanReadAs(selected.index, *type)) read_as = type;
+      if (!IsText(*type) && !type->Equals(*read_as)) {
+        return Fail(ErrorKind::kUsage,
+                    "column '{}' is hashed, so it is stored as string, not as {}", column.name,
+                    TypeName(*type));
+      }
+    }
+    if (selected.stored) ARROW_RETURN_NOT_OK(Evolve(selected, arrow::utf8(), /*overridden=*/true));
+    const bool trimmable = column.is_character && IsText(*read_as);
+    const bool added = IsAdded(selected);
+    return ColumnPlan{
+        .field = selected.stored ? selected.stored->WithType(arrow::utf8())
+                                 : arrow::field(selected.name, arrow::utf8()),
+        .source = db::ScanColumn{selected.index, read_as},
+        .source_name = column.name,
+        .trim = trimmable && shape_.trim,
+        .mask = Mask::kHash,
+        .added = added,
+        .respelled = !added && (MaskChanged(selected) ||
+                                (trimmable && shape_.trim != stored_->settings.shape.trim)),
+        .is_content = !column.is_row_version};
+  }
+
   Result<ColumnPlan> PlanColumn(const Selected& selected) {
     const db::Column& column = *selected.column;
     const auto chosen = shape_.types.find(column.name);
@@ -268,13 +330,14 @@ class ColumnPlanner {
     ColumnPlan plan{.field = delta::WithFieldMetadata(field, metadata),
                     .source = db::ScanColumn{selected.index, read_as},
                     .source_name = column.name,
+                    .mask = MaskOf(shape_, column.name),
                     .added = IsAdded(selected),
                     .is_content = !column.is_row_version};
     const bool trimmable = column.is_character && IsText(*read_as);
     plan.trim = trimmable && shape_.trim;
     if (plan.added) return plan;
     const arrow::DataType& before = *selected.stored->type();
-    plan.respelled = !HoldsEveryValue(*type, before) ||
+    plan.respelled = !HoldsEveryValue(*type, before) || MaskChanged(selected) ||
                      (trimmable && shape_.trim != stored_->settings.shape.trim);
     plan.drop_trailing_zeros = IsText(*type) && before.id() == arrow::Type::DECIMAL128 &&
                                delta::FieldMetadata(*selected.stored).contains(kInferredFor);
@@ -325,7 +388,7 @@ class ColumnPlanner {
 }  // namespace
 
 bool ColumnPlan::is_lossless() const {
-  if (trim) return false;
+  if (trim || mask == Mask::kNull) return false;
   return !source || Holds(*field->type(), *source->type) ||
          field->type()->Equals(*WithZones(source->type));
 }

@@ -5,6 +5,7 @@
 
 #include "lakefeed/core/hash.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/history/plan/shape.h"
 
 namespace lakefeed::history {
@@ -56,8 +57,15 @@ Result<std::vector<int>> ChooseKey(const LoadOptions& options, const Plan& plan,
 Status PlanKey(const LoadOptions& options, const db::Relation& relation, const HistoryTable* stored,
                Plan& plan) {
   ARROW_ASSIGN_OR_RAISE(plan.key, ChooseKey(options, plan, relation, stored));
-  for (const int position : plan.key)
-    plan.settings.key.push_back(plan.columns[position].field->name());
+  for (const int position : plan.key) {
+    const ColumnPlan& column = plan.columns[position];
+    if (column.mask == Mask::kNull) {
+      return Fail(ErrorKind::kUsage,
+                  "the key column '{}' cannot be NULL; mask it with hash, or give another --key",
+                  column.source_name);
+    }
+    plan.settings.key.push_back(column.field->name());
+  }
   if (plan.continues_history) {
     const Names& recorded = stored->settings.key;
     plan.key_changed = !std::ranges::is_permutation(recorded, plan.settings.key);
@@ -127,7 +135,7 @@ Result<TrackedColumn> ChooseCursor(Mode mode, const Plan& plan) {
   if (plan.version) return *plan.version;
   if (mode == Mode::kAppendInserts && plan.key.size() == 1) {
     const ColumnPlan& key = plan.columns[plan.key[0]];
-    if (key.source && arrow::is_integer(key.source->type->id()))
+    if (key.source && !key.mask && arrow::is_integer(key.source->type->id()))
       return TrackedColumn{*key.source, key.source_name};
   }
   return Fail(ErrorKind::kUsage, "--mode {} needs a column that grows; add --delta-column",
@@ -150,6 +158,23 @@ bool VersionsTellRowsApart(const Plan& plan, const db::Relation& relation) {
   };
   return relation.key_spans_rows && !relation.key.empty() &&
          std::ranges::all_of(relation.key, kept_apart);
+}
+
+// Versions and watermarks are kept in the key index as they are, or under a hash without a key.
+Status KeepMaskedOutOfIndex(const LoadOptions& options, const db::Relation& relation, Plan& plan) {
+  const Shape& shape = plan.settings.shape;
+  if (!plan.version || shape.masks.empty()) return Status::OK();
+  const bool hashes_row =
+      plan.version->column.column == db::kRowVersion && relation.row_version.empty();
+  if (!hashes_row && !MaskOf(shape, plan.version->name)) return Status::OK();
+  if (options.delta_column.empty() && options.detect != Detect::kVersion) {
+    plan.version.reset();
+    return Status::OK();
+  }
+  return Fail(ErrorKind::kUsage,
+              "the version of a row is {}, which is masked; give another --delta-column, or use "
+              "--detect compare without one",
+              hashes_row ? plan.version->name : Quote(plan.version->name, '\''));
 }
 
 std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
@@ -176,6 +201,9 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
   Plan plan{.settings = {.source = relation.identity, .mirror = mirror},
             .continues_history = stored != nullptr && options.mode != Mode::kOverwrite};
   ARROW_ASSIGN_OR_RAISE(plan.settings.shape, ResolveShape(options, relation, stored));
+  if (!plan.settings.shape.mask_key_id.empty()) {
+    ARROW_ASSIGN_OR_RAISE(plan.mask_key, MaskKey(options.mask_key));
+  }
   ARROW_ASSIGN_OR_RAISE(ColumnPlans columns,
                         PlanColumns(options, plan.settings.shape, source,
                                     plan.continues_history ? stored : nullptr, context));
@@ -196,6 +224,7 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
 
   ARROW_RETURN_NOT_OK(PlanKey(options, relation, stored, plan));
   ARROW_ASSIGN_OR_RAISE(plan.version, ChooseVersion(options, plan.settings.shape, relation));
+  ARROW_RETURN_NOT_OK(KeepMaskedOutOfIndex(options, relation, plan));
   if (options.detect == Detect::kVersion && (!plan.version || plan.key.empty())) {
     return Fail(ErrorKind::kUsage, "--detect version needs {}",
                 plan.version ? "a key; add --key" : "a row version; add --delta-column");

@@ -4,6 +4,7 @@
 
 #include "lakefeed/delta/log/schema.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/stored_masks.h"
 
 namespace lakefeed::history {
 namespace {
@@ -28,6 +29,9 @@ class ShapeEditor {
     if (options.stored_names) ARROW_RETURN_NOT_OK(StoreAs(*options.stored_names));
     for (const auto& [name, target] : options.renames) ARROW_RETURN_NOT_OK(Rename(name, target));
     for (const auto& [name, type] : options.types) ARROW_RETURN_NOT_OK(Retype(name, type));
+    KeepMasksOfRenamed();
+    for (const auto& [name, mask] : options.masks) ARROW_RETURN_NOT_OK(SetMask(name, mask));
+    shape_.transformed = options.transformed;
     if (options.columns) {
       ARROW_ASSIGN_OR_RAISE(shape_.columns, Resolve(*options.columns, "--columns"));
     }
@@ -44,7 +48,7 @@ class ShapeEditor {
     if (column.ok()) return relation_.columns[*column].name;
     Names recorded = before_.columns;
     recorded.insert(recorded.end(), before_.exclude.begin(), before_.exclude.end());
-    for (const StringMap* map : {&before_.renames, &before_.types}) {
+    for (const StringMap* map : {&before_.renames, &before_.types, &before_.masks}) {
       for (const auto& entry : *map) recorded.push_back(entry.first);
     }
     for (const std::string& source_name : recorded) {
@@ -99,6 +103,30 @@ class ShapeEditor {
     return Status::OK();
   }
 
+  /// A column that is stored where a masked one was takes over its mask.
+  void KeepMasksOfRenamed() {
+    for (const auto& [name, mask] : before_.masks) {
+      for (const db::Column& column : relation_.columns) {
+        if (FindName({TargetName(before_, name)}, TargetName(shape_, column.name)))
+          shape_.masks.emplace(column.name, mask);
+      }
+    }
+  }
+
+  Status SetMask(const std::string& name, const std::string& mask) {
+    ARROW_ASSIGN_OR_RAISE(const std::string column, Resolve(name, "--mask"));
+    // Its earlier names, which the source no longer has, follow it.
+    for (auto& [other, its_mask] : shape_.masks) {
+      if (std::ranges::count(relation_.columns, other, &db::Column::name) == 0 &&
+          FindName({TargetName(shape_, other)}, TargetName(shape_, column))) {
+        its_mask = mask;
+      }
+    }
+    shape_.masks[column] = mask;
+    std::erase_if(shape_.masks, [](const auto& entry) { return entry.second == "none"; });
+    return Status::OK();
+  }
+
   const db::Relation& relation_;
   const Shape& before_;
   Shape shape_;
@@ -116,6 +144,8 @@ Names Departures(const HistoryTable& stored, const Shape& after, const db::Relat
   note("--trim", before.trim ? "on" : "off", after.trim ? "on" : "off");
   note("--naive-timestamps", before.naive_timestamps_as_utc ? "utc" : "ntz",
        after.naive_timestamps_as_utc ? "utc" : "ntz");
+  if (before.transformed != after.transformed)
+    changes.emplace_back(before.transformed ? "its rows were transformed" : "it had no transform");
   const Names stored_names = stored.data_schema->field_names();
   for (const db::Column& column : relation.columns) {
     const std::string& name = column.name;
@@ -135,7 +165,46 @@ Names Departures(const HistoryTable& stored, const Shape& after, const db::Relat
   return changes;
 }
 
+Names MaskDepartures(const HistoryTable& stored, const Shape& after, const db::Relation& relation,
+                     bool overwrites) {
+  const Shape& before = stored.settings.shape;
+  const auto words = [](std::optional<Mask> mask) {
+    if (!mask) return "none";
+    return mask == Mask::kNull ? "null" : "hash";
+  };
+  Names changes;
+  Names unread = stored.data_schema->field_names();
+  for (const db::Column& column : relation.columns) {
+    const auto field = FindName(unread, TargetName(after, column.name));
+    if (!field || !IsSelected(after, column.name)) continue;
+    const std::optional<Mask> was = StoredMask(before, unread[*field]);
+    const std::optional<Mask> is = MaskOf(after, column.name);
+    if (was != is) {
+      changes.push_back(
+          fmt::format("--mask {} was '{}' and is now '{}'", column.name, words(was), words(is)));
+    }
+    unread.erase(unread.begin() + *field);
+  }
+  // Other loads find out for themselves whether it may have been renamed.
+  for (const std::string& name : unread) {
+    if (overwrites && StoredMask(before, name) && !Contains(stored.settings.dropped_columns, name))
+      changes.push_back(fmt::format("the masked column '{}' is gone, or has a new name", name));
+  }
+  if (!before.mask_key_id.empty() && !after.mask_key_id.empty() &&
+      before.mask_key_id != after.mask_key_id) {
+    changes.emplace_back("the key of the hashes is another");
+  }
+  return changes;
+}
+
 }  // namespace
+
+std::optional<Mask> StoredMask(const Shape& shape, const std::string& stored_name) {
+  for (const auto& entry : shape.masks) {
+    if (FindName({TargetName(shape, entry.first)}, stored_name)) return MaskOf(shape, entry.first);
+  }
+  return std::nullopt;
+}
 
 std::string TargetName(const Shape& shape, const std::string& source_name) {
   const std::string usual = StoredName(ValueOr(shape.renames, source_name, source_name));
@@ -172,12 +241,28 @@ Result<Shape> ResolveShape(const LoadOptions& options, const db::Relation& relat
   }
   const Shape before = stored != nullptr ? stored->settings.shape : Shape();
   ARROW_ASSIGN_OR_RAISE(Shape shape, ShapeEditor(relation, before).Apply(options.shape));
+  shape.mask_key_id.clear();
+  if (std::ranges::any_of(shape.masks, [](const auto& entry) { return entry.second == "hash"; })) {
+    ARROW_ASSIGN_OR_RAISE(const std::string key, MaskKey(options.mask_key));
+    shape.mask_key_id = MaskKeyId(key);
+  }
+  const Names masks =
+      guarded ? MaskDepartures(*stored, shape, relation, options.mode == Mode::kOverwrite)
+              : Names();
+  if (!masks.empty()) {
+    return Fail(ErrorKind::kUsage,
+                "{} was loaded with other masks: {}; keep the recorded ones and their key, or add "
+                "--accept-changes. That applies to rows from now on: earlier history keeps the "
+                "values that it has",
+                stored->table.location(), Join(masks, "; "));
+  }
   const Names changes = guarded ? Departures(*stored, shape, relation) : Names();
   if (changes.empty()) return shape;
-  return Fail(ErrorKind::kUsage,
-              "{} was loaded with other options: {}; leave them out to keep the recorded ones, or "
-              "add --accept-changes",
-              stored->table.location(), Join(changes, "; "));
+  return Fail(
+      ErrorKind::kUsage, "{} was loaded with other options: {}; {}, or add --accept-changes",
+      stored->table.location(), Join(changes, "; "),
+      before.transformed && !shape.transformed ? "run its job"
+                                               : "leave them out to keep the recorded ones");
 }
 
 }  // namespace lakefeed::history

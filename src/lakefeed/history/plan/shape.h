@@ -3,6 +3,7 @@
 #include <string>
 
 #include "lakefeed/history/format/history_table.h"
+#include "lakefeed/history/format/masks.h"
 #include "lakefeed/history/options.h"
 
 namespace lakefeed::history {
@@ -11,6 +12,9 @@ namespace lakefeed::history {
 std::string TargetName(const Shape& shape, const std::string& source_name);
 
 bool IsSelected(const Shape& shape, const std::string& source_name);
+
+/// The mask of the column that is stored under that name.
+std::optional<Mask> StoredMask(const Shape& shape, const std::string& stored_name);
 
 /// The source column that a user means by `name`, which may also be its stored name.
 Result<int> FindSourceColumn(const db::Relation& relation, const Shape& shape,

@@ -105,6 +105,10 @@ Status Adopt(const Session& session, HistoryTable& history) {
   LoadOptions accepting = session.options;
   accepting.accept_changes = true;
   ARROW_ASSIGN_OR_RAISE(settings.shape, ResolveShape(accepting, relation, &history));
+  // The rows that are there were neither masked nor transformed.
+  settings.shape.masks.clear();
+  settings.shape.mask_key_id.clear();
+  settings.shape.transformed = false;
   settings.shape.naive_timestamps_as_utc =
       accepting.shape.naive_timestamps_as_utc.value_or(StoresZones(relation, history));
   if (settings.key.empty()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <mutex>
 #include <utility>
 
 #include "lakefeed/core/random.h"
@@ -10,6 +11,7 @@
 #include "lakefeed/db/postgres/log/slots.h"
 #include "lakefeed/db/postgres/log/transactions.h"
 #include "lakefeed/db/postgres/parameters.h"
+#include "lakefeed/db/postgres/snapshot.h"
 
 namespace lakefeed::db::postgres {
 namespace {
@@ -123,6 +125,7 @@ class PostgresLog : public ChangeLog {
   Result<ChangeBatch> Complete(const LoggedTable& logged, ChangeBatch batch) override {
     const auto& table = As<PublishedTable>(logged);
     if (table.derivation.sql.empty()) return batch;
+    const std::scoped_lock lock(completing_);
     // As in a scan, a filter means what it does in the role's own zone.
     ARROW_RETURN_NOT_OK(connection_->Execute(
         table.request.filter.empty() ? "SET TimeZone = 'UTC'" : "RESET TimeZone", stop_));
@@ -142,7 +145,19 @@ class PostgresLog : public ChangeLog {
     return status;
   }
 
-  Result<bool> Dismiss(const std::string& table) override { return publication().Exclude(table); }
+  Result<bool> Dismiss(const std::string& table, std::chrono::seconds patience) override {
+    return publication().Exclude(table, patience);
+  }
+
+  Result<std::string> NameOf(const std::string& table) override {
+    const auto subject = FindSubject(*connection_, {.table = table}, stop_);
+    if (IsKind(subject.status(), ErrorKind::kUsage)) return std::string();
+    ARROW_RETURN_NOT_OK(subject.status());
+    return subject->name;
+  }
+
+  Result<std::string> Label() override { return publication().Comment(); }
+  Status SetLabel(const std::string& label) override { return publication().SetComment(label); }
 
   Result<bool> Remove() override {
     reader_.reset();
@@ -232,6 +247,7 @@ class PostgresLog : public ChangeLog {
 
   StringMap parameters_;
   std::unique_ptr<Connection> connection_;
+  std::mutex completing_;
   Connecting first_replication_;
   std::string slot_;
   const Cancellation& stop_;

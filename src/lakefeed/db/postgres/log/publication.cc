@@ -100,12 +100,13 @@ Result<Names> Publication::OtherTables(std::span<const LoggedTablePtr> tables) {
   return names;
 }
 
-Result<bool> Publication::Exclude(const std::string& table) {
+Result<bool> Publication::Exclude(const std::string& table, std::chrono::seconds patience) {
   ARROW_ASSIGN_OR_RAISE(const Subject subject, FindSubject(connection_, {.table = table}, stop_));
   ARROW_ASSIGN_OR_RAISE(const Names members, OtherTables({}));
   if (!Contains(members, subject.name)) return false;
   ARROW_RETURN_NOT_OK(
-      Alter(fmt::format("ALTER PUBLICATION {} DROP TABLE ONLY {}", Quote(name_), subject.name)));
+      Alter(fmt::format("ALTER PUBLICATION {} DROP TABLE ONLY {}", Quote(name_), subject.name),
+            patience));
   return true;
 }
 
@@ -119,9 +120,24 @@ Result<bool> Publication::Drop() {
   return true;
 }
 
-Status Publication::Alter(const std::string& statement) {
+Result<std::string> Publication::Comment() {
+  ARROW_ASSIGN_OR_RAISE(const Rows found, connection_.Query(R"(
+      SELECT pg_catalog.obj_description(oid, 'pg_publication')
+      FROM pg_catalog.pg_publication WHERE pubname = $1)",
+                                                            {name_}, stop_));
+  return found.size() > 0 ? found.Text(0, 0) : "";
+}
+
+Status Publication::SetComment(const std::string& text) {
+  ARROW_ASSIGN_OR_RAISE(const std::string literal, connection_.Literal(text));
+  return Alter(fmt::format("COMMENT ON PUBLICATION {} IS {}", Quote(name_), literal));
+}
+
+Status Publication::Alter(const std::string& statement, std::chrono::seconds patience) {
   const Status status = connection_.Execute(
-      "SET TRANSACTION READ WRITE; SET LOCAL lock_timeout = '2min'; " + statement, stop_);
+      fmt::format("SET TRANSACTION READ WRITE; SET LOCAL lock_timeout = '{}s'; {}",
+                  patience.count(), statement),
+      stop_);
   if (!IsKind(status, ErrorKind::kUsage)) return status;
   return Fail(ErrorKind::kUsage,
               "{}; this takes CREATE on the database and ownership of the tables, so grant those, "

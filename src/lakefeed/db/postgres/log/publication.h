@@ -23,12 +23,15 @@ class Publication {
   Result<Names> OtherTables(std::span<const LoggedTablePtr> tables);
 
   /// Each is false if there was nothing to do.
-  Result<bool> Exclude(const std::string& table);
+  Result<bool> Exclude(const std::string& table, std::chrono::seconds patience);
   Result<bool> Drop();
+
+  Result<std::string> Comment();
+  Status SetComment(const std::string& text);
 
  private:
   Status CheckSettings(std::span<const LoggedTablePtr> tables, const Json& settings) const;
-  Status Alter(const std::string& statement);
+  Status Alter(const std::string& statement, std::chrono::seconds patience = kLockPatience);
 
   Connection& connection_;
   std::string name_;
