@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 
 #include "call.h"
+#include "changes.h"
 #include "drop_in.h"
 #include "lakefeed/core/version.h"
 #include "lakefeed/delta/perform.h"
@@ -46,15 +47,6 @@ nb::capsule StreamCapsule(const history::RowSource& rows) {
   return Capsule<ArrowArrayStream>("arrow_array_stream", [&](ArrowArrayStream* out) {
     return arrow::ExportRecordBatchReader(reader, out);
   });
-}
-
-/// Null for None. Otherwise `capsule` is what `__arrow_c_stream__` returned.
-ReaderPtr ImportStream(const nb::handle capsule) {
-  if (capsule.is_none()) return nullptr;
-  auto* stream =
-      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-  if (stream == nullptr) throw nb::python_error();
-  return Unwrap(arrow::ImportRecordBatchReader(stream));
 }
 
 std::string Write(const std::string& arguments, const nb::handle stream) {
@@ -127,5 +119,6 @@ NB_MODULE(_engine, module) {
   lakefeed::python::BindLoading(module);
   module.def("write", lakefeed::python::Write);
   lakefeed::python::BindTable(module);
+  lakefeed::python::BindChanges(module);
   lakefeed::python::BindDropIn(module);
 }

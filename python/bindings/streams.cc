@@ -7,6 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+
+#include "call.h"
 #include "gil.h"
 #include "lakefeed/core/stop_scope.h"
 
@@ -66,6 +70,14 @@ std::vector<std::weak_ptr<Stream>>& OpenStreams() {
 }
 
 }  // namespace
+
+ReaderPtr ImportStream(const nanobind::handle capsule) {
+  if (capsule.is_none()) return nullptr;
+  auto* stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nanobind::python_error();
+  return Unwrap(arrow::ImportRecordBatchReader(stream));
+}
 
 ReaderPtr OpenStream(const history::RowSource& rows) {
   auto stream = std::make_shared<Stream>(rows.open());

@@ -4,6 +4,7 @@
 import pyarrow as _pyarrow  # noqa: F401
 
 from lakefeed import _engine
+from lakefeed.changes import Changes, ChangesResult, iter_changes, write_changes
 from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
 from lakefeed.loading import (
     Discrepancy,
@@ -21,6 +22,8 @@ from lakefeed.writing import Clause, VacuumResult, WriteResult, write
 __version__: str = _engine.version
 
 __all__ = [
+    "Changes",
+    "ChangesResult",
     "CheckError",
     "Clause",
     "DataError",
@@ -36,8 +39,10 @@ __all__ = [
     "VerifyResult",
     "WriteResult",
     "drop_slot",
+    "iter_changes",
     "load",
     "load_tables",
     "verify",
     "write",
+    "write_changes",
 ]

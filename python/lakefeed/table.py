@@ -13,6 +13,7 @@ import pyarrow as pa
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, StorageOptions, arrow_stream, encode
 from lakefeed._display import as_html
+from lakefeed.changes import Changes, FeedOptions, Start
 from lakefeed.errors import UsageError
 from lakefeed.rows import Rows
 from lakefeed.writing import ChangeOptions, Clauses, CommitOptions, VacuumResult, WriteResult
@@ -108,6 +109,16 @@ class Table:
     def validity(self, columns: Columns = None, where: str | None = None) -> Rows:
         """Every version of every row, with `__valid_from` and `__valid_to`."""
         return self._read(validity=True, columns=columns, where=where)
+
+    def changes(
+        self, start: Start = None, end: int | None = None, **options: Unpack[FeedOptions]
+    ) -> Changes:
+        """The rows that the versions from `start` to `end`, by default this one, added and removed.
+
+        `start` is a version (by default 0), a time, or "snapshot" for all rows as inserts.
+        """
+        arguments = encode({"start": start, "end": end, **options})
+        return Changes(*_engine.read_changes(self._table, arguments))
 
     def batches(
         self, columns: Columns = None, where: str | None = None

@@ -8,6 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "lakefeed/cli/changes_command.h"
 #include "lakefeed/cli/command.h"
 #include "lakefeed/core/stop_scope.h"
 #include "lakefeed/core/version.h"
@@ -89,6 +90,7 @@ int Dispatch(int argc, char** argv) {
   std::vector<Command> commands = {DemoCommand(),   LoadCommand(),    VerifyCommand(),
                                    ReadCommand(),   InfoCommand(),    HistoryCommand(),
                                    DoctorCommand(), DropSlotCommand()};
+  commands.push_back(ChangeFeedCommand());
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",

@@ -1,41 +1,18 @@
 // The commands that read a Delta table.
 
-#include <unistd.h>
-
-#include <arrow/io/stdio.h>
-
 #include "lakefeed/cli/command.h"
-#include "lakefeed/cli/reports.h"
+#include "lakefeed/cli/row_output.h"
 #include "lakefeed/core/arguments.h"
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/perform.h"
-#include "lakefeed/files/output.h"
 #include "lakefeed/history/describe.h"
 #include "lakefeed/history/read.h"
 #include "lakefeed/history/takeover/target.h"
 #include "lakefeed/history/views/current.h"
 #include "lakefeed/history/views/view_sql.h"
-#include "lakefeed/storage/location.h"
-#include "lakefeed/storage/transfer.h"
 
 namespace lakefeed::cli {
 namespace {
-
-constexpr int64_t kRowsOnTerminal = 100;
-
-class StandardOutput : public arrow::io::StdoutStream {
- public:
-  using arrow::io::OutputStream::Write;
-  Status Write(const void* data, int64_t size) override {
-    Print(ForStandardOutput({static_cast<const char*>(data), static_cast<size_t>(size)}));
-    return Status::OK();
-  }
-};
-
-std::string TakeText(Invocation& call, const char* key) {
-  const Json value = call.Take(key);
-  return value.is_string() ? value.get<std::string>() : "";
-}
 
 Result<delta::Table> OpenTarget(Invocation& call) {
   ARROW_RETURN_NOT_OK(call.Require({"target"}));
@@ -45,58 +22,15 @@ Result<delta::Table> OpenTarget(Invocation& call) {
                               {"timestamp", call.Take("timestamp")}});
 }
 
-Status PrintRows(arrow::RecordBatchReader& rows, std::string format_name,
-                 std::optional<int64_t> limit, Invocation& call) {
-  const bool terminal = IsTerminal(STDOUT_FILENO);
-  if (format_name.empty() && call.json) format_name = "jsonl";
-  if (format_name.empty()) format_name = terminal ? "table" : "csv";
-  if (Lower(format_name) == "table") {
-    ARROW_ASSIGN_OR_RAISE(const std::string text,
-                          RowsAsTable(rows, limit.value_or(kRowsOnTerminal)));
-    Print(text);
-    return Status::OK();
-  }
-  ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(format_name));
-  if (format == files::Format::kParquet) return Fail(ErrorKind::kUsage, "Parquet needs -o FILE");
-  return files::WriteRows(rows, format, std::make_shared<StandardOutput>(), call.context).status();
-}
-
-Result<int64_t> SaveRows(arrow::RecordBatchReader& rows, files::Format format,
-                         const std::string& path, const std::string& target,
-                         const StringMap& storage_options, Context& context) {
-  if (!storage::IsRemote(path)) {
-    ARROW_ASSIGN_OR_RAISE(const std::string local, storage::LocalPath(path));
-    return files::WriteFile(rows, format, local, context);
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto out, storage::CreateRemoteFile(path, target, storage_options));
-  ARROW_ASSIGN_OR_RAISE(const int64_t count, files::WriteRows(rows, format, out, context));
-  ARROW_RETURN_NOT_OK(out->Close());
-  return count;
-}
-
 Result<int> RunRead(Invocation& call) {
-  const StringMap storage_options = StringMapOf(Member(call.arguments, "storage_options"));
-  const std::string path = TakeText(call, "output");
-  const std::string format_name = TakeText(call, "format");
-  const Result<files::Format> format = files::FormatOf(format_name.empty() ? path : format_name);
-  if (!path.empty()) ARROW_RETURN_NOT_OK(format.status());
+  ARROW_ASSIGN_OR_RAISE(const RowOutput output, RowOutput::From(call));
   ARROW_ASSIGN_OR_RAISE(const delta::Table table, OpenTarget(call));
   ARROW_ASSIGN_OR_RAISE(const history::ReadOptions options,
                         history::ParseReadOptions(call.arguments));
   ARROW_ASSIGN_OR_RAISE(const history::RowSource rows, WithProgress(call.context, [&] {
                           return history::Read(table, options, call.context);
                         }));
-  if (path.empty()) {
-    ARROW_RETURN_NOT_OK(PrintRows(*rows.open(), format_name, options.limit, call));
-    return 0;
-  }
-  call.context.progress().Begin("Writing", 0);
-  ARROW_ASSIGN_OR_RAISE(const int64_t count, WithProgress(call.context, [&] {
-                          return SaveRows(*rows.open(), *format, path, table.location(),
-                                          storage_options, call.context);
-                        }));
-  Print(call.json ? DumpJson({{"rows", count}, {"output", path}}) + "\n"
-                  : fmt::format("{} written to {}\n", Counted(count, "row"), Printable(path)));
+  ARROW_RETURN_NOT_OK(output.Write(*rows.open(), table.location(), options.limit, call));
   return 0;
 }
 
@@ -195,11 +129,8 @@ Command ReadCommand() {
             Switch("--validity", "Add __valid_from and __valid_to, and leave out delete markers"),
             Value("--where", "SQL", "Only the rows that match"),
             Value("--columns", "A,B", "Only these columns"),
-            Value("--limit", "N", "At most this many rows"),
-            Value("-o,--output", "FILE", "Write a .csv, .jsonl or .parquet file"),
-            Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl or parquet"),
-            MemoryFlag()} +
-          VersionFlags(),
+            Value("--limit", "N", "At most this many rows")} +
+          RowOutput::OwnFlags() + Flags{MemoryFlag()} + VersionFlags(),
       {"lakefeed read lake/orders --current",
        "lakefeed read lake/orders --as-of '2025-03-31 18:00' -o march.parquet",
        "lakefeed read lake/orders --validity --columns order_id,status"},

@@ -198,6 +198,12 @@ std::unique_ptr<FlatColumn> FlatColumn::Open(
   if (is(parquet::Type::INT32, {Type::INT8})) {
     return std::make_unique<NumberColumn<parquet::Int32Type, int8_t>>(column(), type);
   }
+  if (is(parquet::Type::INT64, {Type::DECIMAL128})) {
+    return std::make_unique<NumberColumn<parquet::Int64Type, arrow::Decimal128>>(column(), type);
+  }
+  if (is(parquet::Type::INT32, {Type::DECIMAL128})) {
+    return std::make_unique<NumberColumn<parquet::Int32Type, arrow::Decimal128>>(column(), type);
+  }
   if (is(parquet::Type::DOUBLE, {Type::DOUBLE})) {
     return std::make_unique<NumberColumn<parquet::DoubleType>>(column(), type);
   }

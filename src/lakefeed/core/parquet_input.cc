@@ -1,6 +1,7 @@
 #include "lakefeed/core/parquet_input.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include <parquet/file_reader.h>
@@ -8,6 +9,7 @@
 
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/parquet_column.h"
+#include "lakefeed/core/parquet_rows.h"
 #include "lakefeed/core/remote_input.h"
 #include "lakefeed/core/snappy_pages.h"
 
@@ -48,10 +50,23 @@ std::shared_ptr<arrow::io::RandomAccessFile> ExpectingChunks(
   return remote->Expecting(std::move(ranges));
 }
 
+/// Leaves out the first pages, as far as `unwanted` rows cover them, and counts it down.
+std::unique_ptr<parquet::PageReader> Skipping(std::unique_ptr<parquet::PageReader> pages,
+                                              int64_t& unwanted) {
+  if (unwanted == 0) return pages;
+  pages->set_data_page_filter(
+      [&unwanted, leading = true](const parquet::DataPageStats& page) mutable {
+        leading = leading && page.num_values >= 0 && page.num_values <= unwanted;
+        if (leading) unwanted -= page.num_values;
+        return leading;
+      });
+  return pages;
+}
+
 // Parquet's own reader is left with the other codecs, and with the faults of old writers.
 std::unique_ptr<parquet::PageReader> OpenPages(
     const std::shared_ptr<arrow::io::RandomAccessFile>& input, const parquet::FileMetaData& footer,
-    parquet::RowGroupReader& group, int leaf) {
+    parquet::RowGroupReader& group, int leaf, int64_t& unwanted) {
   using Version = parquet::ApplicationVersion;
   const auto chunk = group.metadata()->ColumnChunk(leaf);
   const auto [start, size] = BytesOf(*chunk);
@@ -59,12 +74,14 @@ std::unique_ptr<parquet::PageReader> OpenPages(
       footer.writer_version().VersionLt(Version::PARQUET_816_FIXED_VERSION()) ||
       footer.writer_version().VersionLt(Version::PARQUET_CPP_10353_FIXED_VERSION()) || start < 0 ||
       size < 0 || size > input->GetSize().ValueOr(0) - start) {
-    return group.GetColumnPageReader(leaf);
+    return Skipping(group.GetColumnPageReader(leaf), unwanted);
   }
   parquet::ReaderProperties properties = Properties();
-  return UncompressPages(parquet::PageReader::Open(
-      properties.GetStream(input, start, size), chunk->num_values(),
-      arrow::Compression::UNCOMPRESSED, properties, *footer.schema()->Column(leaf)));
+  return UncompressPages(
+      Skipping(parquet::PageReader::Open(properties.GetStream(input, start, size),
+                                         chunk->num_values(), arrow::Compression::UNCOMPRESSED,
+                                         properties, *footer.schema()->Column(leaf)),
+               unwanted));
 }
 
 // A dictionary hides how large repeated values are, unless the writer recorded their size.
@@ -90,10 +107,11 @@ class RowGroupRows {
       : file_(std::move(file)) {}
 
   Status Open(const std::shared_ptr<arrow::io::RandomAccessFile>& input, int group,
-              const std::vector<int>& leaves, int64_t batch_bytes) {
+              const std::vector<int>& leaves, RowRange range, int64_t batch_bytes) {
     const parquet::FileMetaData& footer = *file_->parquet_reader()->metadata();
     const auto stored = file_->parquet_reader()->RowGroup(group);
-    rows_ = stored->metadata()->num_rows();
+    done_ = others_unwanted_ = range.begin;
+    rows_ = range.end;
     batch_rows_ = RowsPerBatch(*stored->metadata(), leaves, batch_bytes);
     arrow::FieldVector fields;
     std::vector<int> other_leaves;
@@ -101,7 +119,8 @@ class RowGroupRows {
       std::vector<int> own = LeavesOf(field);
       std::erase_if(own, [&](int leaf) { return !std::ranges::binary_search(leaves, leaf); });
       if (own.empty()) continue;
-      const auto pages = [&] { return OpenPages(input, footer, *stored, own[0]); };
+      int64_t& unwanted = unwanted_.emplace_back(range.begin);
+      const auto pages = [&] { return OpenPages(input, footer, *stored, own[0], unwanted); };
       flat_.push_back(field.is_leaf()
                           ? FlatColumn::Open(*footer.schema()->Column(own[0]), field.field->type(),
                                              pages, kMaxBatchesPerColumn * batch_bytes)
@@ -130,9 +149,7 @@ class RowGroupRows {
     if (wanted < 0) return WrongCount();
     int64_t rows = wanted;
     for (size_t i = 0; i < held_.size(); ++i) {
-      if (!held_[i]) {
-        ARROW_RETURN_NOT_OK(flat_[i] ? flat_[i]->Read(wanted).Value(&held_[i]) : ReadOthers());
-      }
+      while (!held_[i]) ARROW_RETURN_NOT_OK(flat_[i] ? ReadFlat(i, wanted) : ReadOthers());
       rows = std::min(rows, held_[i]->length());
     }
     arrow::ArrayVector columns;
@@ -159,14 +176,31 @@ class RowGroupRows {
     return Status::OK();
   }
 
+  // These two hold nothing if all that they read comes before the range.
+  Status ReadFlat(size_t column, int64_t rows) {
+    int64_t& unwanted = unwanted_[column];
+    if (unwanted == 0) return flat_[column]->Read(rows).Value(&held_[column]);
+    // The first read skips pages, so how many rows are left is known only after it.
+    const int64_t safe = unwanted == done_ ? 1 : std::min(unwanted, batch_rows_);
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, flat_[column]->Read(safe));
+    if (unwanted == 0) held_[column] = values;
+    if (unwanted > 0) unwanted -= values->length();
+    return Status::OK();
+  }
+
   Status ReadOthers() {
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, others_->Next());
     if (!batch || batch->num_rows() == 0 || !batch->Validate().ok()) return WrongCount();
-    return Place(batch->columns(), held_);
+    const int64_t dropped = std::min(others_unwanted_, batch->num_rows());
+    others_unwanted_ -= dropped;
+    if (dropped == batch->num_rows()) return Status::OK();
+    return Place((dropped == 0 ? batch : batch->Slice(dropped))->columns(), held_);
   }
 
   std::unique_ptr<parquet::arrow::FileReader> file_;  ///< First, since the readers point into it.
-  std::vector<std::unique_ptr<FlatColumn>> flat_;     ///< Null where `others_` has the column.
+  std::deque<int64_t> unwanted_;  ///< The rows of each flat column to pass before the range.
+  int64_t others_unwanted_ = 0;
+  std::vector<std::unique_ptr<FlatColumn>> flat_;  ///< Null where `others_` has the column.
   std::unique_ptr<arrow::RecordBatchReader> others_;
   std::vector<size_t> other_places_;
   SchemaPtr schema_;
@@ -210,11 +244,19 @@ std::vector<int> LeavesOf(const parquet::arrow::SchemaField& field) {
 Result<ReaderPtr> ReadRowGroup(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
                                const std::shared_ptr<parquet::FileMetaData>& footer, int group,
                                const std::vector<int>& leaves, int64_t batch_bytes) {
+  return ReadRowRange(input, footer, group, leaves, {0, footer->RowGroup(group)->num_rows()},
+                      batch_bytes);
+}
+
+Result<ReaderPtr> ReadRowRange(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
+                               const std::shared_ptr<parquet::FileMetaData>& footer, int group,
+                               const std::vector<int>& leaves, RowRange range,
+                               int64_t batch_bytes) {
   const auto chunks = ExpectingChunks(input, *footer, group, leaves);
   ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(chunks, footer));
   const auto rows = std::make_shared<RowGroupRows>(std::move(file));
   ARROW_RETURN_NOT_OK(
-      CatchExceptions([&] { return rows->Open(chunks, group, leaves, batch_bytes); }));
+      CatchExceptions([&] { return rows->Open(chunks, group, leaves, range, batch_bytes); }));
   return MakeReader(rows->schema(), [rows] { return rows->Next(); });
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "lakefeed/delta/changes/sink.h"
 #include "lakefeed/delta/edit/alter.h"
 #include "lakefeed/delta/edit/operations.h"
 #include "lakefeed/delta/log/cleanup.h"
@@ -132,6 +133,18 @@ Result<Json> PerformWrite(const Json& arguments, const ReaderPtr& data, Context&
   ARROW_RETURN_NOT_OK(storage.status());
   return Timed(context, [&]() -> Result<Json> {
     ARROW_ASSIGN_OR_RAISE(const Outcome outcome, Write(*storage, data, options, context));
+    return ToJson(outcome);
+  });
+}
+
+Result<Json> PerformWriteChanges(const Json& arguments, const ReaderPtr& data, Context& context) {
+  Arguments in(arguments);
+  const auto storage = TakeTarget(in);
+  const SinkOptions options = ParseSinkOptions(in);
+  ARROW_RETURN_NOT_OK(in.Finish());
+  ARROW_RETURN_NOT_OK(storage.status());
+  return Timed(context, [&]() -> Result<Json> {
+    ARROW_ASSIGN_OR_RAISE(const Outcome outcome, WriteChanges(*storage, data, options, context));
     return ToJson(outcome);
   });
 }

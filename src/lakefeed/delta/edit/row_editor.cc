@@ -86,7 +86,8 @@ Status RowEditor::NoteDeleted(int worker, const BatchPtr& rows) {
   return Record(worker, rows, "delete");
 }
 
-Status RowEditor::RemoveRows(int worker, const DataFile& file, RowSet positions) {
+Status RowEditor::RemoveRows(int worker, const DataFile& file, RowSet positions,
+                             double max_vector_share) {
   const int64_t count = positions.Count();
   if (count == 0) return Status::OK();
   removed_ += count;
@@ -94,8 +95,11 @@ Status RowEditor::RemoveRows(int worker, const DataFile& file, RowSet positions)
   ARROW_ASSIGN_OR_RAISE(const int64_t rows, CountRows(table_, file));
   ARROW_ASSIGN_OR_RAISE(const RowSet earlier, ReadDeletedRows(*table_.storage(), file, rows));
   positions.InsertAll(earlier);
-  if (positions.Count() == rows) return Status::OK();
-  return use_vectors_ ? AddWithVector(file, positions, rows) : CopyOthers(worker, file, positions);
+  const int64_t deleted = positions.Count();
+  if (deleted == rows) return Status::OK();
+  const bool few = static_cast<double>(deleted) <= max_vector_share * static_cast<double>(rows);
+  return use_vectors_ && few ? AddWithVector(file, positions, rows)
+                             : CopyOthers(worker, file, positions);
 }
 
 Status RowEditor::AddWithVector(const DataFile& file, const RowSet& deleted, int64_t rows) {

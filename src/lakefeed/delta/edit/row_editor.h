@@ -34,8 +34,10 @@ class RowEditor {
   Status Update(int worker, const BatchPtr& before, const BatchPtr& after);
   Status NoteDeleted(int worker, const BatchPtr& rows);
 
-  /// Call it once for each file, with the positions of its updated and deleted rows.
-  Status RemoveRows(int worker, const DataFile& file, RowSet positions);
+  /// Call it once for each file, with the positions of its updated and deleted rows. A file that
+  /// has then lost more than `max_vector_share` of its rows is rewritten, even with vectors on.
+  Status RemoveRows(int worker, const DataFile& file, RowSet positions,
+                    double max_vector_share = 1);
 
   /// Ends all files, and returns the numbers of rows inserted, updated and deleted.
   Result<std::map<std::string, int64_t>> Finish();

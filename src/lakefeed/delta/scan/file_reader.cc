@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "lakefeed/core/parquet_input.h"
+#include "lakefeed/core/parquet_rows.h"
 #include "lakefeed/core/remote_input.h"
 #include "lakefeed/delta/log/partition_values.h"
 #include "lakefeed/delta/scan/conform.h"
 #include "lakefeed/delta/scan/deletion_vector.h"
+#include "lakefeed/delta/scan/row_groups.h"
 #include "lakefeed/delta/scan/row_ids.h"
 
 namespace lakefeed::delta {
@@ -22,11 +23,25 @@ Status AboutFile(const Table& table, const DataFile& file, const Status& status)
               file.DecodedPath(), status.message());
 }
 
+/// The shortest range that has all of `rows` that are in `range`.
+RowRange Narrowed(RowRange range, const RowSet& rows) {
+  const auto word_of = [&](int64_t row) { return rows.words()[row / 64]; };
+  range.end = std::min(range.end, 64 * std::ssize(rows.words()));
+  while (range.begin < range.end && !rows.Contains(range.begin))
+    range.begin += word_of(range.begin) == 0 ? 64 - (range.begin % 64) : 1;
+  while (range.begin < range.end && !rows.Contains(range.end - 1))
+    range.end -= word_of(range.end - 1) == 0 ? 1 + ((range.end - 1) % 64) : 1;
+  return range;
+}
+
 /// What all row groups of a file share. Immutable once opened.
 class OpenFile {
  public:
-  OpenFile(Table table, DataFile file, SchemaPtr fields)
-      : table_(std::move(table)), file_(std::move(file)), fields_(std::move(fields)) {}
+  OpenFile(Table table, DataFile file, SchemaPtr fields, std::optional<RowSet> wanted = {})
+      : table_(std::move(table)),
+        file_(std::move(file)),
+        fields_(std::move(fields)),
+        wanted_(std::move(wanted)) {}
 
   Status Open() {
     const Status opened = table_.storage()->Open(file_.DecodedPath(), file_.size).Value(&input_);
@@ -79,12 +94,21 @@ class OpenFile {
     return range;
   }
 
+  /// The rows to decode of a group that begins at `first_row`, if any is wanted.
+  std::optional<RowRange> RowsToRead(int group, int64_t first_row) const {
+    const int64_t rows = footer_->RowGroup(group)->num_rows();
+    if (!wanted_) return RowRange{0, rows};
+    const RowRange range = Narrowed({first_row, first_row + rows}, *wanted_);
+    if (range.begin >= range.end) return std::nullopt;
+    return RowRange{range.begin - first_row, range.end - first_row};
+  }
+
   /// The stored columns of one row group.
-  Result<ReaderPtr> ReadStored(int group, int64_t batch_bytes) const {
+  Result<ReaderPtr> ReadStored(int group, RowRange rows, int64_t batch_bytes) const {
     std::vector<int> leaves;
     for (const int stored : read_)
       leaves.insert(leaves.end(), leaves_[stored].begin(), leaves_[stored].end());
-    return ReadRowGroup(input_, footer_, group, leaves, batch_bytes);
+    return ReadRowRange(input_, footer_, group, leaves, rows, batch_bytes);
   }
 
   Result<BatchPtr> Assemble(const arrow::RecordBatch& stored, int64_t first_row) const {
@@ -96,6 +120,8 @@ class OpenFile {
       columns.push_back(std::move(*column));
     }
     const BatchPtr batch = arrow::RecordBatch::Make(fields_, stored.num_rows(), std::move(columns));
+    if (wanted_)
+      return KeepRows(batch, [&](int64_t row) { return wanted_->Contains(first_row + row); });
     if (!deleted_) return batch;
     return KeepRows(batch, [&](int64_t row) { return !deleted_->Contains(first_row + row); });
   }
@@ -166,6 +192,7 @@ class OpenFile {
   Table table_;
   DataFile file_;
   SchemaPtr fields_;
+  std::optional<RowSet> wanted_;
   Mapping mapping_ = MappingOf(table_.snapshot());
   std::shared_ptr<arrow::io::RandomAccessFile> input_;
   std::shared_ptr<parquet::FileMetaData> footer_;
@@ -177,10 +204,11 @@ class OpenFile {
 };
 
 ReaderPtr ReadGroup(const std::shared_ptr<const OpenFile>& file, const SchemaPtr& fields, int group,
-                    int64_t first_row, int64_t batch_bytes) {
-  auto next = [=, row = first_row, stored = ReaderPtr()]() mutable -> Result<BatchPtr> {
+                    int64_t first_row, RowRange rows, int64_t batch_bytes) {
+  auto next = [=, row = first_row + rows.begin,
+               stored = ReaderPtr()]() mutable -> Result<BatchPtr> {
     if (!stored) {
-      ARROW_ASSIGN_OR_RAISE(stored, file->ReadStored(group, batch_bytes));
+      ARROW_ASSIGN_OR_RAISE(stored, file->ReadStored(group, rows, batch_bytes));
     }
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
     return batch ? file->Assemble(*batch, std::exchange(row, row + batch->num_rows())) : nullptr;
@@ -192,11 +220,8 @@ ReaderPtr ReadGroup(const std::shared_ptr<const OpenFile>& file, const SchemaPtr
   });
 }
 
-}  // namespace
-
-Result<NextStream> RowGroupsOf(const Table& table, const DataFile& file, const SchemaPtr& fields,
-                               const Budget& budget, const Filter& skip_by) {
-  const auto open = std::make_shared<OpenFile>(table, file, fields);
+Result<NextStream> GroupsOf(const std::shared_ptr<OpenFile>& open, const SchemaPtr& fields,
+                            const Budget& budget, const Filter& skip_by) {
   ARROW_RETURN_NOT_OK(open->Open());
   return NextStream([open, fields, skip_by, bytes = budget.batch_bytes(), next = 0,
                      row = int64_t{0}]() mutable -> Result<ReaderPtr> {
@@ -204,29 +229,37 @@ Result<NextStream> RowGroupsOf(const Table& table, const DataFile& file, const S
       const int group = next++;
       const int64_t first_row =
           std::exchange(row, row + open->footer().RowGroup(group)->num_rows());
+      const auto rows = open->RowsToRead(group, first_row);
+      if (!rows) continue;
       const Result<bool> wanted = CatchExceptions([&]() -> Result<bool> {
         return !skip_by ||
                skip_by->MayBeTrue([&](const auto& path) { return open->RangeOf(group, path); });
       });
       ARROW_RETURN_NOT_OK(open->Named(wanted.status()));
-      if (*wanted) return ReadGroup(open, fields, group, first_row, bytes);
+      if (*wanted) return ReadGroup(open, fields, group, first_row, *rows, bytes);
     }
     return nullptr;
   });
 }
 
+}  // namespace
+
+Result<NextStream> RowGroupsOf(const Table& table, const DataFile& file, const SchemaPtr& fields,
+                               const Budget& budget, const Filter& skip_by) {
+  return GroupsOf(std::make_shared<OpenFile>(table, file, fields), fields, budget, skip_by);
+}
+
+Result<NextStream> RowGroupsAt(const Table& table, DataFile file, const SchemaPtr& fields,
+                               RowSet positions, const Budget& budget, const Filter& skip_by) {
+  file.deletion_vector.reset();
+  return GroupsOf(std::make_shared<OpenFile>(table, std::move(file), fields, std::move(positions)),
+                  fields, budget, skip_by);
+}
+
 Result<ReaderPtr> ReadFile(const Table& table, const DataFile& file, const SchemaPtr& fields,
                            const Budget& budget, const Filter& skip_by) {
   ARROW_ASSIGN_OR_RAISE(NextStream groups, RowGroupsOf(table, file, fields, budget, skip_by));
-  return MakeReader(
-      fields, [groups = std::move(groups), group = ReaderPtr()]() mutable -> Result<BatchPtr> {
-        while (true) {
-          ARROW_ASSIGN_OR_RAISE(BatchPtr batch, group ? group->Next() : BatchPtr());
-          if (batch) return batch;
-          ARROW_ASSIGN_OR_RAISE(group, groups());
-          if (!group) return nullptr;
-        }
-      });
+  return OneAfterAnother(fields, std::move(groups));
 }
 
 Result<int64_t> CountRows(const Table& table, const DataFile& file) {

@@ -1,42 +1,11 @@
 #include "lakefeed/delta/scan/scan.h"
 
 #include <algorithm>
-#include <deque>
 #include <utility>
 
-#include "lakefeed/storage/background.h"
+#include "lakefeed/delta/scan/row_groups.h"
 
 namespace lakefeed::delta {
-namespace {
-
-/// Opens files in turn. In a store that is a round trip each, so the next few are opened meanwhile.
-class FileOpener {
- public:
-  using Open = std::function<Result<NextStream>(const DataFile&)>;
-
-  FileOpener(std::vector<DataFile> files, Open open, bool ahead)
-      : files_(std::move(files)), open_(std::move(open)), ahead_(ahead) {}
-
-  /// Null after the last.
-  Result<NextStream> Next() {
-    if (!ahead_) return next_ < files_.size() ? open_(files_[next_++]) : NextStream();
-    while (next_ < files_.size() && opening_.size() < storage::kParallelRequests)
-      opening_.emplace_back([this, index = next_++] { return open_(files_[index]); });
-    if (opening_.empty()) return NextStream();
-    Result<NextStream> groups = opening_.front().Wait();
-    opening_.pop_front();
-    return groups;
-  }
-
- private:
-  std::vector<DataFile> files_;
-  Open open_;
-  bool ahead_;
-  size_t next_ = 0;
-  std::deque<storage::Background<Result<NextStream>>> opening_;
-};
-
-}  // namespace
 
 Projection::Projection(const SchemaPtr& all, const SchemaPtr& wanted, const Filter& filter) {
   arrow::FieldVector fields = wanted->fields();
@@ -74,19 +43,15 @@ ReaderPtr Filtered(ReaderPtr rows, const Projection& projection, const expr::Exp
 ReaderPtr ScanFiles(const Table& table, std::vector<DataFile> files, const SchemaPtr& fields,
                     const Filter& filter, const Budget& budget) {
   const Projection projection(table.schema(), fields, filter);
-  const auto opener = std::make_shared<FileOpener>(
-      std::move(files),
-      [=](const DataFile& file) {
-        return RowGroupsOf(table, file, projection.fields(), budget, filter);
-      },
-      table.storage()->is_remote());
-  auto next_stream = [=, groups = NextStream()]() mutable -> Result<ReaderPtr> {
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(ReaderPtr group, groups ? groups() : ReaderPtr());
-      if (group) return filter ? Filtered(std::move(group), projection, *filter, fields) : group;
-      ARROW_ASSIGN_OR_RAISE(groups, opener->Next());
-      if (!groups) return nullptr;
-    }
+  const size_t count = files.size();
+  const auto open =
+      [=, files = std::make_shared<const std::vector<DataFile>>(std::move(files))](size_t index) {
+        return RowGroupsOf(table, (*files)[index], projection.fields(), budget, filter);
+      };
+  auto next_stream =
+      [=, groups = GroupsInTurn(count, open, table.storage()->is_remote())]() -> Result<ReaderPtr> {
+    ARROW_ASSIGN_OR_RAISE(ReaderPtr group, groups());
+    return group && filter ? Filtered(std::move(group), projection, *filter, fields) : group;
   };
   return ReadInOrder(fields, std::move(next_stream), budget.workers(),
                      2 * budget.shared_table_bytes());

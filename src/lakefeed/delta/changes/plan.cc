@@ -1,0 +1,218 @@
+#include "lakefeed/delta/changes/plan.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "lakefeed/core/parallel.h"
+#include "lakefeed/delta/log/features.h"
+#include "lakefeed/delta/log/listing.h"
+
+namespace lakefeed::delta {
+namespace {
+
+constexpr std::string_view kRemedy =
+    "start again from a snapshot, with --from snapshot or start=\"snapshot\"";
+
+struct Commit {
+  Actions actions;
+  int64_t time_ms = 0;
+};
+
+Table WithoutFiles(const Table& table) { return {table.storage(), table.snapshot().Header()}; }
+
+Status LogWasCleaned(const Table& table, int64_t version) {
+  return ChangesAreGone(table, version, "its part of the log has been cleaned up");
+}
+
+Result<Commit> ReadCommit(const Table& table, int64_t version) {
+  const auto read = [&]() -> Result<Commit> {
+    ARROW_ASSIGN_OR_RAISE(Actions actions, table.ReadCommit(version));
+    if (const auto time = IntMember(actions.commit_info, "inCommitTimestamp"))
+      return Commit{std::move(actions), *time};
+    ARROW_ASSIGN_OR_RAISE(const auto file, table.storage()->Stat(CommitPath(version)));
+    return Commit{std::move(actions), file.modified_ms};
+  }();
+  return IsKind(read.status(), ErrorKind::kNotFound) ? LogWasCleaned(table, version) : read;
+}
+
+/// The state before the oldest version that the log can still build, by undoing its commit.
+Result<Table> Undo(const Table& table) {
+  ARROW_ASSIGN_OR_RAISE(Commit commit, ReadCommit(table, table.version()));
+  Actions& done = commit.actions;
+  const auto is_readable = [&](const DataFile& file) {
+    return !file.data_change || !done.change_files.empty() ||
+           (!done.metadata &&
+            file.partition_values.size() >= table.snapshot().metadata.partition_columns.size());
+  };
+  if (!std::ranges::all_of(done.removes, is_readable)) return LogWasCleaned(table, table.version());
+  std::vector<Actions> undo = {{.adds = std::move(done.removes), .removes = std::move(done.adds)}};
+  ARROW_ASSIGN_OR_RAISE(Snapshot before,
+                        Replay(table.snapshot().ToActions(), std::move(undo), table.version() - 1));
+  return Table(table.storage(), std::move(before));
+}
+
+Result<Table> StateBefore(const Table& end, int64_t start) {
+  if (start == 0) return Table(end.storage(), Snapshot());
+  auto before = end.AtVersion(start - 1);
+  if (before.ok() || IsKind(before.status(), ErrorKind::kUnavailable)) return before;
+  ARROW_ASSIGN_OR_RAISE(const LogListing log, end.storage()->List(kLogFolder).Map(ParseListing));
+  if (SegmentFor(log, start - 1).ok()) return before;
+  if (!SegmentFor(log, start).ok()) return LogWasCleaned(end, start);
+  ARROW_ASSIGN_OR_RAISE(const Table oldest, end.AtVersion(start));
+  return Undo(oldest);
+}
+
+/// Follows the live files through the commits. A `remove` need not describe its file, and an `add`
+/// may repeat one, so the actions alone do not tell what changed.
+class Planner {
+ public:
+  explicit Planner(const Table& before) : definition_(WithoutFiles(before)) {
+    for (const DataFile& file : before.snapshot().files) live_.emplace(file.Key(), file);
+    if (before.snapshot().exists()) plan_.eras.push_back({definition_, definition_});
+  }
+
+  const Table& definition() const { return definition_; }
+  ChangePlan Finish() { return std::move(plan_); }
+
+  Status Apply(Commit commit, int64_t version) {
+    Actions& actions = commit.actions;
+    std::vector<FileChange> changes = MoveFiles(actions);
+    const size_t old_era = std::max<size_t>(plan_.eras.size(), 1) - 1;
+    const auto new_files =
+        std::ranges::count_if(changes, [](const FileChange& change) { return !change.before; });
+    ARROW_RETURN_NOT_OK(Redefine(actions, version, new_files < std::ssize(live_)));
+    if (!actions.change_files.empty()) changes.clear();
+    for (DataFile& file : actions.change_files) {
+      file.data_change = true;
+      changes.push_back({.after = std::move(file), .is_change_data = true});
+    }
+    for (FileChange& change : changes) {
+      const bool removes_data = change.before && change.before->data_change;
+      if (!removes_data && !(change.after && change.after->data_change)) continue;
+      change.era = change.after ? plan_.eras.size() - 1 : old_era;
+      change.version = version;
+      change.time_ms = commit.time_ms;
+      plan_.changes.push_back(std::move(change));
+    }
+    return Status::OK();
+  }
+
+ private:
+  std::vector<FileChange> MoveFiles(Actions& actions) {
+    std::vector<FileChange> changes;
+    std::unordered_map<std::string, size_t> by_path;
+    for (const DataFile& removed : actions.removes) {
+      auto file = live_.extract(removed.Key());
+      if (file.empty()) continue;
+      file.mapped().data_change = removed.data_change;
+      by_path[removed.DecodedPath()] = changes.size();
+      changes.push_back({.before = std::move(file.mapped())});
+    }
+    for (DataFile& added : actions.adds) {
+      if (!live_.insert_or_assign(added.Key(), added).second) continue;
+      const auto removed = by_path.extract(added.DecodedPath());
+      (removed.empty() ? changes.emplace_back() : changes[removed.mapped()]).after =
+          std::move(added);
+    }
+    return changes;
+  }
+
+  Status Redefine(const Actions& actions, int64_t version, bool keeps_files) {
+    const Snapshot& old = definition_.snapshot();
+    if (!actions.metadata && !actions.protocol && old.exists()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(
+        Snapshot next,
+        Replay(old.ToActions(), {{.protocol = actions.protocol, .metadata = actions.metadata}},
+               version));
+    ARROW_RETURN_NOT_OK(About(definition_.location(), CheckReadable(next)));
+    const bool same_columns = next.metadata.schema_string == old.metadata.schema_string &&
+                              next.metadata.partition_columns == old.metadata.partition_columns;
+    definition_ = Table(definition_.storage(), std::move(next));
+    if (plan_.eras.empty() || (!keeps_files && !same_columns))
+      plan_.eras.push_back({definition_, definition_});
+    plan_.eras.back().last = definition_;
+    return Status::OK();
+  }
+
+  Table definition_;
+  std::unordered_map<std::string, DataFile> live_;  ///< By key.
+  ChangePlan plan_;
+};
+
+bool SameState(const std::optional<DataFile>& one, const std::optional<DataFile>& other) {
+  return one && other ? one->Key() == other->Key() : !one && !other;
+}
+
+}  // namespace
+
+const DataFile& FileChange::file() const {
+  static const DataFile kNone;
+  if (after) return *after;
+  return before ? *before : kNone;
+}
+
+Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
+                               Context& context) {
+  constexpr int64_t kCommitsAtOnce = 64;
+  if (start > end.version()) return Planner(WithoutFiles(end)).Finish();
+  ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start));
+  Planner planner(base);
+  const int workers = end.storage()->is_remote() ? storage::kParallelRequests : 1;
+  for (int64_t first = start; first <= end.version(); first += kCommitsAtOnce) {
+    std::vector<Commit> commits(std::min(kCommitsAtOnce, end.version() + 1 - first));
+    ARROW_RETURN_NOT_OK(
+        RunTasks(commits.size(), workers, context.cancellation(), [&](int, size_t i) {
+          return ReadCommit(end, first + static_cast<int64_t>(i)).Value(&commits[i]);
+        }));
+    for (int64_t i = 0; i < std::ssize(commits); ++i)
+      ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i));
+  }
+  if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id)
+    return TableWasMadeAnew(end, "its log is now that of another table");
+  return planner.Finish();
+}
+
+Result<ChangePlan> PlanSnapshot(const Table& table) {
+  // A checkpoint is enough to read a version whose commit is gone.
+  auto time_ms = table.CommitTimeMs(table.version());
+  if (IsKind(time_ms.status(), ErrorKind::kNotFound)) time_ms = 0;
+  ARROW_RETURN_NOT_OK(time_ms.status());
+  ChangePlan plan = Planner(WithoutFiles(table)).Finish();
+  for (const DataFile& file : table.snapshot().files)
+    plan.changes.push_back({.after = file, .version = table.version(), .time_ms = *time_ms});
+  return plan;
+}
+
+void Telescope(ChangePlan& plan) {
+  std::vector<FileChange> joined;
+  std::map<std::pair<size_t, std::string>, size_t> latest;
+  for (FileChange& change : plan.changes) {
+    if (!change.is_change_data) {
+      const auto [known, fresh] =
+          latest.try_emplace({change.era, change.file().DecodedPath()}, joined.size());
+      if (!fresh && SameState(joined[known->second].after, change.before)) {
+        joined[known->second].after = std::move(change.after);
+        continue;
+      }
+      known->second = joined.size();
+    }
+    joined.push_back(std::move(change));
+  }
+  std::erase_if(joined,
+                [](const FileChange& change) { return SameState(change.before, change.after); });
+  plan.changes = std::move(joined);
+}
+
+Status ChangesAreGone(const Table& table, int64_t version, std::string_view why) {
+  return Fail(ErrorKind::kFailed, "the changes of version {} of {} are gone, because {}; {}",
+              version, table.location(), why, kRemedy);
+}
+
+Status TableWasMadeAnew(const Table& table, std::string_view sign) {
+  return Fail(ErrorKind::kFailed, "{} seems to have been made anew, since {}; {}", table.location(),
+              sign, kRemedy);
+}
+
+}  // namespace lakefeed::delta

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "lakefeed/core/context.h"
+#include "lakefeed/delta/log/table.h"
+
+// Which files hold the changes of a range of versions, found from the log alone.
+namespace lakefeed::delta {
+
+/// Versions that share data files. A commit that changes the columns and keeps no file ends one.
+/// All its files are read under its last definition, so a row reads the same when it comes and
+/// goes.
+struct Era {
+  Table first;  ///< These have no files.
+  Table last;
+};
+
+/// What a commit did to one file. The rows that are live in only one of the two have changed.
+struct FileChange {
+  std::optional<DataFile> before;
+  std::optional<DataFile> after;
+  bool is_change_data = false;  ///< Then `after` says itself what happened to each row.
+  size_t era = 0;
+  int64_t version = 0;
+  int64_t time_ms = 0;
+
+  const DataFile& file() const;
+  bool MayDelete() const { return before && (!after || after->deletion_vector); }
+  bool MayInsert() const { return after && (!before || before->deletion_vector); }
+};
+
+struct ChangePlan {
+  std::vector<Era> eras;
+  std::vector<FileChange> changes;  ///< By version.
+};
+
+/// The versions from `start` to that of `end`. `before`, if known, is the one before `start`.
+Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
+                               Context& context);
+
+/// Every row of `table` as an insert.
+Result<ChangePlan> PlanSnapshot(const Table& table);
+
+/// Joins the changes that follow one another in a file, so what came and went is not read at all.
+void Telescope(ChangePlan& plan);
+
+/// `why` says what is missing.
+Status ChangesAreGone(const Table& table, int64_t version, std::string_view why);
+Status TableWasMadeAnew(const Table& table, std::string_view sign);
+
+}  // namespace lakefeed::delta
