@@ -78,6 +78,11 @@ class Connection {
   /// confirmed its end.
   Result<size_t> ReadCopy(std::span<char> buffer, const Cancellation& stop);
 
+  Status StartCopyIn(const std::string& sql, const Cancellation& stop);
+  /// True if the server has sent something, which may be an error that EndCopyIn will give.
+  Result<bool> WriteCopy(std::string_view bytes, const Cancellation& stop);
+  Status EndCopyIn(const Cancellation& stop);
+
   /// Starts a copy in both directions, which only an error or EndCopyBoth ends.
   Status StartCopyBoth(const std::string& command, const Cancellation& stop);
   /// Valid until the next call. Empty if no whole message has been received.
@@ -92,6 +97,7 @@ class Connection {
   Status Send(const std::string& sql, const Names& parameters, bool binary);
   Result<Rows> LastResult(const Cancellation& stop);
   Status Receive(const Cancellation& stop);
+  Result<bool> FlushCopy(const Cancellation& stop);
   Status Lost() const;
 
   PGconn* connection_;

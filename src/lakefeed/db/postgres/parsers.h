@@ -8,6 +8,7 @@
 
 #include "lakefeed/core/batch.h"
 #include "lakefeed/core/short_copy.h"
+#include "lakefeed/core/text.h"
 #include "lakefeed/db/postgres/wire.h"
 
 // The server's binary formats of single values.

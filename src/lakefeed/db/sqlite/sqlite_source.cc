@@ -19,25 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using arrow::Type;
 
-Result<fs::path> FindFile(const std::string& locator) {
-  const size_t scheme_end = locator.find("://");
-  std::vector<std::string> paths = {locator};
-  if (scheme_end != std::string::npos) {
-    // Three slashes mean a relative path by convention, but people also mean an absolute one.
-    const std::string rest = locator.substr(scheme_end + 3);
-    paths = {rest.starts_with('/') ? rest.substr(1) : rest, rest};
-    paths.push_back(PercentDecode(paths[0]).value_or(""));
-  }
-  std::error_code ignored;
-  for (const std::string& path : paths) {
-    if (fs::is_regular_file(path, ignored)) return fs::absolute(path, ignored);
-  }
-  return Fail(ErrorKind::kUsage,
-              "there is no SQLite file at '{}'; write sqlite:///relative.db or "
-              "sqlite:////absolute.db",
-              paths[0]);
-}
-
 /// Runs a statement `runs` times, letting `bind(statement, run)` set its parameters for each.
 class StatementStream : public RowStream {
  public:
@@ -299,6 +280,25 @@ Result<Database> OpenSnapshot(const fs::path& file, const Cancellation& cancella
 }
 
 }  // namespace
+
+Result<fs::path> FindFile(const std::string& locator) {
+  const size_t scheme_end = locator.find("://");
+  std::vector<std::string> paths = {locator};
+  if (scheme_end != std::string::npos) {
+    // Three slashes mean a relative path by convention, but people also mean an absolute one.
+    const std::string rest = locator.substr(scheme_end + 3);
+    paths = {rest.starts_with('/') ? rest.substr(1) : rest, rest};
+    paths.push_back(PercentDecode(paths[0]).value_or(""));
+  }
+  std::error_code ignored;
+  for (const std::string& path : paths) {
+    if (fs::is_regular_file(path, ignored)) return fs::absolute(path, ignored);
+  }
+  return Fail(ErrorKind::kUsage,
+              "there is no SQLite file at '{}'; write sqlite:///relative.db or "
+              "sqlite:////absolute.db",
+              paths[0]);
+}
 
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -9,6 +10,8 @@
 namespace lakefeed::db::sqlite {
 
 /// `locator` is `sqlite:///relative.db`, `sqlite:////absolute.db`, or a plain path.
+Result<std::filesystem::path> FindFile(const std::string& locator);
+
 Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector& selector,
                                      const Cancellation& cancellation);
 
