@@ -106,6 +106,35 @@ def test_spark_reads_our_change_feed_and_row_ids(sql, target):
     ]
 
 
+@pytest.mark.parametrize("vectors", [True, False])
+def test_spark_reads_the_change_feed_of_the_sink(sql, target, vectors):
+    def apply(ids, weights):
+        data = sample(*ids).append_column("_weight", [weights])
+        options = {"change_feed": True, "partition_by": ["part"], "deletion_vectors": vectors}
+        lakefeed.write_changes(target, data, **options)
+
+    apply([0, 1, 2, 3], [6, 1, 1, 1])
+    apply([0, 1, 4], [-1, -1, 2])
+    assert assert_agrees(sql, target) == 9
+    theirs = sql(f"SELECT * EXCEPT (_commit_timestamp) FROM table_changes('delta.`{target}`', 0)")
+    ours = lakefeed.Table(target).changes().to_arrow().drop_columns("_commit_timestamp")
+    assert judge.bag(theirs) == judge.bag(ours.to_pylist())
+    assert sorted((row["id"], row["_change_type"]) for row in theirs if row["_commit_version"]) == [
+        (0, "delete"),
+        (1, "delete"),
+        (4, "insert"),
+        (4, "insert"),
+    ]
+
+
+def test_spark_reads_a_commit_that_notes_its_copied_rows(sql, target):
+    lakefeed.write(target, pa.table({"id": range(20_000)}))
+    lakefeed.Table(target).delete("id % 1000 = 0")
+    assert "lakefeed.copiedRows" in judge.actions(judge.commits(target)[1], "commitInfo")[0]
+    assert sql(f"SELECT count(*) AS n FROM delta.`{target}`") == [{"n": 19_980}]
+    assert sql(f"DESCRIBE HISTORY delta.`{target}`")[0]["operation"] == "DELETE"
+
+
 def test_we_honour_the_rules_of_a_table_that_spark_made(sql, target):
     # Without this, Spark cannot read a variant beside a deletion vector.
     sql("SET spark.sql.codegen.wholeStage = true")

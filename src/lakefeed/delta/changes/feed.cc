@@ -62,8 +62,7 @@ Result<Changes> Read(const Table& end, std::optional<int64_t> start,
                      const std::optional<Table>& before, const FeedOptions& options,
                      Context& context) {
   ARROW_ASSIGN_OR_RAISE(ChangePlan plan,
-                        start ? PlanChanges(end, *start, before, context) : PlanSnapshot(end));
-  if (options.net) Telescope(plan);
+                        start ? PlanChanges(end, *start, before, options.net, context) : PlanSnapshot(end));
   ARROW_ASSIGN_OR_RAISE(const auto reader, ChangeReader::Make(std::move(plan), options.selection,
                                                               options.budget, context));
   Changes changes{.start = start.value_or(end.version()),
@@ -140,7 +139,7 @@ Result<std::optional<Changes>> ChangeCursor::Step(Context& context) {
   auto end = TableAt(latest_, last);
   // The planner says more clearly that the log no longer reaches back that far.
   if (!end.ok() && next_ && last < latest_.version())
-    ARROW_RETURN_NOT_OK(PlanChanges(latest_, *next_, before_, context));
+    ARROW_RETURN_NOT_OK(PlanChanges(latest_, *next_, before_, options_.net, context));
   ARROW_RETURN_NOT_OK(end.status());
   ARROW_ASSIGN_OR_RAISE(Changes changes, Read(*end, next_, before_, options_, context));
   const bool is_snapshot = !next_;

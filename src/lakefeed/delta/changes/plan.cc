@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lakefeed/core/parallel.h"
+#include "lakefeed/delta/edit/copy_note.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/log/listing.h"
 
@@ -64,6 +65,20 @@ Result<Table> StateBefore(const Table& end, int64_t start) {
   return Undo(oldest);
 }
 
+/// Tells a rewrite as if it had been made by deletion vector.
+void LeaveOutCopies(const CopyNote& note, std::vector<FileChange>& changes) {
+  std::erase_if(changes, [&](const FileChange& change) {
+    return !change.before && note.copies.contains(change.file().path);
+  });
+  for (FileChange& change : changes) {
+    const auto vector = note.left_behind.find(change.file().path);
+    if (change.after || vector == note.left_behind.end()) continue;
+    DataFile marked = change.file();
+    marked.deletion_vector = vector->second;
+    change.after = std::move(marked);
+  }
+}
+
 /// Follows the live files through the commits. A `remove` need not describe its file, and an `add`
 /// may repeat one, so the actions alone do not tell what changed.
 class Planner {
@@ -76,13 +91,19 @@ class Planner {
   const Table& definition() const { return definition_; }
   ChangePlan Finish() { return std::move(plan_); }
 
-  Status Apply(Commit commit, int64_t version) {
+  /// Rows that were copied with the columns `netted_as`, if given, are left out. With others, a
+  /// copy may lack a column that has since been restored.
+  Status Apply(Commit commit, int64_t version, const std::string* netted_as) {
     Actions& actions = commit.actions;
+    const bool alike = netted_as != nullptr && !actions.metadata &&
+                       *netted_as == definition_.snapshot().metadata.schema_string;
+    const auto note = alike ? CopyNote::Of(actions) : std::nullopt;
     std::vector<FileChange> changes = MoveFiles(actions);
     const size_t old_era = std::max<size_t>(plan_.eras.size(), 1) - 1;
     const auto new_files =
         std::ranges::count_if(changes, [](const FileChange& change) { return !change.before; });
     ARROW_RETURN_NOT_OK(Redefine(actions, version, new_files < std::ssize(live_)));
+    if (note) LeaveOutCopies(*note, changes);
     if (!actions.change_files.empty()) changes.clear();
     for (DataFile& file : actions.change_files) {
       file.data_change = true;
@@ -145,46 +166,7 @@ bool SameState(const std::optional<DataFile>& one, const std::optional<DataFile>
   return one && other ? one->Key() == other->Key() : !one && !other;
 }
 
-}  // namespace
-
-const DataFile& FileChange::file() const {
-  static const DataFile kNone;
-  if (after) return *after;
-  return before ? *before : kNone;
-}
-
-Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
-                               Context& context) {
-  constexpr int64_t kCommitsAtOnce = 64;
-  if (start > end.version()) return Planner(WithoutFiles(end)).Finish();
-  ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start));
-  Planner planner(base);
-  const int workers = end.storage()->is_remote() ? storage::kParallelRequests : 1;
-  for (int64_t first = start; first <= end.version(); first += kCommitsAtOnce) {
-    std::vector<Commit> commits(std::min(kCommitsAtOnce, end.version() + 1 - first));
-    ARROW_RETURN_NOT_OK(
-        RunTasks(commits.size(), workers, context.cancellation(), [&](int, size_t i) {
-          return ReadCommit(end, first + static_cast<int64_t>(i)).Value(&commits[i]);
-        }));
-    for (int64_t i = 0; i < std::ssize(commits); ++i)
-      ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i));
-  }
-  if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id)
-    return TableWasMadeAnew(end, "its log is now that of another table");
-  return planner.Finish();
-}
-
-Result<ChangePlan> PlanSnapshot(const Table& table) {
-  // A checkpoint is enough to read a version whose commit is gone.
-  auto time_ms = table.CommitTimeMs(table.version());
-  if (IsKind(time_ms.status(), ErrorKind::kNotFound)) time_ms = 0;
-  ARROW_RETURN_NOT_OK(time_ms.status());
-  ChangePlan plan = Planner(WithoutFiles(table)).Finish();
-  for (const DataFile& file : table.snapshot().files)
-    plan.changes.push_back({.after = file, .version = table.version(), .time_ms = *time_ms});
-  return plan;
-}
-
+/// Joins the changes that follow one another in a file, so what came and went is not read at all.
 void Telescope(ChangePlan& plan) {
   std::vector<FileChange> joined;
   std::map<std::pair<size_t, std::string>, size_t> latest;
@@ -203,6 +185,48 @@ void Telescope(ChangePlan& plan) {
   std::erase_if(joined,
                 [](const FileChange& change) { return SameState(change.before, change.after); });
   plan.changes = std::move(joined);
+}
+
+}  // namespace
+
+const DataFile& FileChange::file() const {
+  static const DataFile kNone;
+  if (after) return *after;
+  return before ? *before : kNone;
+}
+
+Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before, bool for_netting, Context& context) {
+  constexpr int64_t kCommitsAtOnce = 64;
+  if (start > end.version()) return Planner(WithoutFiles(end)).Finish();
+  ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start));
+  Planner planner(base);
+  const std::string* netted_as = for_netting ? &end.snapshot().metadata.schema_string : nullptr;
+  const int workers = end.storage()->is_remote() ? storage::kParallelRequests : 1;
+  for (int64_t first = start; first <= end.version(); first += kCommitsAtOnce) {
+    std::vector<Commit> commits(std::min(kCommitsAtOnce, end.version() + 1 - first));
+    ARROW_RETURN_NOT_OK(
+        RunTasks(commits.size(), workers, context.cancellation(), [&](int, size_t i) {
+          return ReadCommit(end, first + static_cast<int64_t>(i)).Value(&commits[i]);
+        }));
+    for (int64_t i = 0; i < std::ssize(commits); ++i)
+      ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i, netted_as));
+  }
+  if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id)
+    return TableWasMadeAnew(end, "its log is now that of another table");
+  ChangePlan plan = planner.Finish();
+  if (for_netting) Telescope(plan);
+  return plan;
+}
+
+Result<ChangePlan> PlanSnapshot(const Table& table) {
+  // A checkpoint is enough to read a version whose commit is gone.
+  auto time_ms = table.CommitTimeMs(table.version());
+  if (IsKind(time_ms.status(), ErrorKind::kNotFound)) time_ms = 0;
+  ARROW_RETURN_NOT_OK(time_ms.status());
+  ChangePlan plan = Planner(WithoutFiles(table)).Finish();
+  for (const DataFile& file : table.snapshot().files)
+    plan.changes.push_back({.after = file, .version = table.version(), .time_ms = *time_ms});
+  return plan;
 }
 
 Status ChangesAreGone(const Table& table, int64_t version, std::string_view why) {

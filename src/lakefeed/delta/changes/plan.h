@@ -39,14 +39,12 @@ struct ChangePlan {
 };
 
 /// The versions from `start` to that of `end`. `before`, if known, is the one before `start`.
+/// A plan `for_netting` leaves out rows that the log shows would cancel.
 Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
-                               Context& context);
+                               bool for_netting, Context& context);
 
 /// Every row of `table` as an insert.
 Result<ChangePlan> PlanSnapshot(const Table& table);
-
-/// Joins the changes that follow one another in a file, so what came and went is not read at all.
-void Telescope(ChangePlan& plan);
 
 /// `why` says what is missing.
 Status ChangesAreGone(const Table& table, int64_t version, std::string_view why);

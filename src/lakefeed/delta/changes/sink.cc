@@ -39,7 +39,8 @@ class Sink {
     if (!latest.snapshot().exists()) ARROW_RETURN_NOT_OK(CheckFolderIsFree(latest));
     Transaction transaction(latest);
     ARROW_RETURN_NOT_OK(netter_ ? PlanAgain(transaction) : PlanAndRead(transaction));
-    ARROW_ASSIGN_OR_RAISE(Counts counts, Apply(transaction));
+    CommitOptions commit = options_.write.change.commit;
+    ARROW_ASSIGN_OR_RAISE(Counts counts, Apply(transaction, commit));
     if (compared_with_ && compared_with_->snapshot().files.empty()) {
       ARROW_ASSIGN_OR_RAISE(counts["deleted"], CountLiveRows(latest));
     }
@@ -52,7 +53,7 @@ class Sink {
         {{"outputMode", options_.replace ? "Complete" : "Update"}},
         {{"numInsertedRows", counts["inserted"]}, {"numDeletedRows", counts["deleted"]}}};
     ARROW_ASSIGN_OR_RAISE(Table table,
-                          transaction.Commit(operation, context_, options_.write.change.commit));
+                          transaction.Commit(operation, context_, commit));
     return Outcome{std::move(table), true, std::move(counts)};
   }
 
@@ -191,7 +192,7 @@ class Sink {
     return Counts{{"inserted", netter_->total(Sign::kPlus)}};
   }
 
-  Result<Counts> Apply(Transaction& transaction) const {
+  Result<Counts> Apply(Transaction& transaction, CommitOptions& commit) const {
     const FileOptions files = options_.write.change.FilesFor(transaction.planned());
     if (netter_->total(Sign::kMinus) == 0) return Append(transaction, files);
     RowEditor editor(transaction, files, budget_, context_, options_.deletion_vectors);
@@ -216,6 +217,7 @@ class Sink {
       return editor.Insert(0, padded);
     }));
     ARROW_ASSIGN_OR_RAISE(Counts counts, editor.Finish());
+    commit = editor.WithCopyNote(commit);
     counts.erase("updated");
     counts["unmatched"] = unmatched.count;
     return counts;

@@ -51,7 +51,9 @@ Result<Outcome> Edit(const Table& table, const SchemaPtr& data, const WriteOptio
     ARROW_RETURN_NOT_OK(edit(editor));
     ARROW_ASSIGN_OR_RAISE(Counts counts, editor.Finish());
     if (transaction.empty() && !change.commit.txn) return Outcome{latest, false, std::move(counts)};
-    return Conclude(transaction, operation, std::move(counts), options, context);
+    WriteOptions noted = options;
+    noted.change.commit = editor.WithCopyNote(change.commit);
+    return Conclude(transaction, operation, std::move(counts), noted, context);
   });
 }
 

@@ -48,10 +48,12 @@ RowEditor::RowEditor(Transaction& transaction, const FileOptions& files, const B
                    Contains(table_.snapshot().protocol.writer_features, "deletionVectors")) {
   FileOptions shared = files;
   shared.row_group_bytes /= 2;
+  FileOptions for_copies = shared;
+  for_copies.on_file = [this](const DataFile& file) { copied_.NoteCopy(file); };
   using Content = TableWriter::Content;
   for (int worker = 0; worker < budget.workers(); ++worker) {
     writers_.push_back({TableWriter(transaction, shared),
-                        TableWriter(transaction, shared, Content::kCopiedRows),
+                        TableWriter(transaction, for_copies, Content::kCopiedRows),
                         TableWriter(transaction, shared, Content::kChanges)});
   }
 }
@@ -113,6 +115,7 @@ Status RowEditor::AddWithVector(const DataFile& file, const RowSet& deleted, int
 }
 
 Status RowEditor::CopyOthers(int worker, const DataFile& file, const RowSet& removed) {
+  copied_.NoteRewritten(file, removed);
   const int last = schema_->num_fields();
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, schema_->AddField(last, PositionField()));
   ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, ReadFile(table_, file, fields, budget_));
@@ -137,6 +140,11 @@ Result<std::map<std::string, int64_t>> RowEditor::Finish() {
                                }));
   return std::map<std::string, int64_t>{
       {"inserted", inserted_}, {"updated", updated_}, {"deleted", removed_ - updated_}};
+}
+
+CommitOptions RowEditor::WithCopyNote(CommitOptions options) const {
+  if (!records_changes_) copied_.AddTo(options.metadata);
+  return options;
 }
 
 }  // namespace lakefeed::delta

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lakefeed/core/row_set.h"
+#include "lakefeed/delta/edit/copy_note.h"
 #include "lakefeed/delta/write/table_writer.h"
 
 namespace lakefeed::delta {
@@ -42,6 +43,9 @@ class RowEditor {
   /// Ends all files, and returns the numbers of rows inserted, updated and deleted.
   Result<std::map<std::string, int64_t>> Finish();
 
+  /// `options` with what the commit should say about the rows that were copied. After Finish.
+  CommitOptions WithCopyNote(CommitOptions options) const;
+
  private:
   struct Writers {
     TableWriter rows;
@@ -60,6 +64,7 @@ class RowEditor {
   SchemaPtr schema_;
   bool records_changes_;
   bool use_vectors_;
+  CopyRecorder copied_;
   std::deque<Writers> writers_;
   std::atomic<int64_t> inserted_ = 0;
   std::atomic<int64_t> updated_ = 0;

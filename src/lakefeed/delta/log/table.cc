@@ -8,6 +8,7 @@
 #include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/log/action_parser.h"
 #include "lakefeed/delta/log/checkpoint_reader.h"
+#include "lakefeed/delta/log/commit_info.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/log/listing.h"
 
@@ -151,6 +152,7 @@ Result<std::vector<Json>> Table::History(std::optional<int64_t> limit) const {
     ARROW_RETURN_NOT_OK(commit.status());
     Json& entry = entries.emplace_back(Json{{"version", at}});
     if (commit->commit_info.is_object()) entry.update(commit->commit_info);
+    entry.erase(kCopyNoteMember);
     entry["version"] = at;
   }
   return entries;

@@ -114,4 +114,11 @@ EncodedVector EncodeDeletionVector(const RowSet& deleted) {
   return {descriptor, DeletionVectorPath(descriptor).value_or(""), kFileVersion + Framed(bitmap)};
 }
 
+DeletionVector InlineDeletionVector(const RowSet& deleted) {
+  const std::string bitmap = std::string(kMagic) + EncodeRoaring(deleted);
+  // Z85 takes whole words, and drops what is left of the padding.
+  return {"i", EncodeZ85(bitmap + std::string(3, '\0')), std::nullopt, std::ssize(bitmap),
+          deleted.Count()};
+}
+
 }  // namespace lakefeed::delta

@@ -25,4 +25,7 @@ struct EncodedVector {
 /// A new file that holds `deleted` as its only deletion vector.
 EncodedVector EncodeDeletionVector(const RowSet& deleted);
 
+/// One that needs no file.
+DeletionVector InlineDeletionVector(const RowSet& deleted);
+
 }  // namespace lakefeed::delta

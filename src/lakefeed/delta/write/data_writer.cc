@@ -170,6 +170,7 @@ Status DataWriter::End(bool full) {
   if (AnyField(transaction_.planned().schema->fields(), is_float))
     action.tags = {{kBoundsCoverNanTag, "true"}};
   if (full && options_.on_full_file) options_.on_full_file(action);
+  if (options_.on_file) options_.on_file(action);
   if (place_.is_change_file) {
     transaction_.AddChangeFile(std::move(action));
   } else {

@@ -18,6 +18,8 @@ struct FileOptions {
   std::optional<std::string> clustering_provider;
   /// Told of each file that ends because it is full, once it is durable. Any thread may call it.
   std::function<void(const DataFile&)> on_full_file;
+  /// The same for every file.
+  std::function<void(const DataFile&)> on_file;
 };
 
 struct FilePlace {

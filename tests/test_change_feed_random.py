@@ -1,0 +1,105 @@
+"""Seeded random histories by lakefeed and `deltalake`, beside a model, and copied by the sink."""
+
+import random
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+import lakefeed
+from support import judge
+from support.changes import assert_net, bag, difference, weights
+from test_random_operations import FEATURES, FIRST, LAST, PARTS
+
+SCHEMA = pa.schema(
+    {"id": pa.int64(), "part": pa.string(), "f": pa.float64(), "tags": pa.list_(pa.string())}
+)
+FLOATS = [0.0, -0.0, 1.5, float("nan"), None]
+TAGS = [None, [], [None], ["a", "b"]]
+
+
+class History:
+    """Few different values, so that equal rows are common."""
+
+    def __init__(self, target, seed):
+        self.target, self.random = target, random.Random(seed)
+        self.shared = seed % 2 == 0
+        self.rows = self.new_rows()
+        self.versions = {-1: [], 0: self.rows}
+        options = self.options(FEATURES[1:2] if self.shared else FEATURES)
+        lakefeed.write(target, self.arrow(self.rows), **options)
+
+    def options(self, features):
+        properties = {"delta.checkpointInterval": 4}
+        for feature in features:
+            properties |= self.random.choice([feature, {}])
+        return {"properties": properties, "partition_by": self.random.choice([[], ["part"]])}
+
+    def new_rows(self):
+        values = [range(10), PARTS[:2] + PARTS[-1:], FLOATS, TAGS]
+        rows = [
+            dict(zip(SCHEMA.names, map(self.random.choice, values), strict=True))
+            for _ in range(self.random.randrange(1, 30))
+        ]
+        return rows + rows[:3]
+
+    def arrow(self, rows):
+        return pa.Table.from_pylist(rows, SCHEMA)
+
+    def step(self):
+        theirs = self.shared and self.random.random() < 0.6
+        table = DeltaTable(self.target) if theirs else lakefeed.Table(self.target)
+        write = write_deltalake if theirs else lakefeed.write
+        key, fresh = self.random.randrange(10), self.new_rows()
+        kind = self.random.choice(
+            ["append", "append", "overwrite", "delete", "update", "update", "compact"]
+            + ([] if theirs else ["restore", "sink"])
+        )
+        if kind in ("append", "overwrite"):
+            write(self.target, self.arrow(fresh), mode=kind)
+            self.rows = fresh + (self.rows if kind == "append" else [])
+        elif kind == "delete":
+            table.delete(f"id = {key}")
+            self.rows = [row for row in self.rows if row["id"] != key]
+        elif kind == "update":
+            table.update({"id": "9 - id"}, **{"predicate" if theirs else "where": f"id >= {key}"})
+            self.rows = [r | {"id": 9 - r["id"]} if r["id"] >= key else r for r in self.rows]
+        elif kind == "compact":
+            table.optimize.compact() if theirs else table.optimize()
+        elif kind == "restore":
+            version = self.random.randrange(table.version + 1)
+            table.restore(version)
+            self.rows = self.versions[version]
+        else:
+            gone = self.rows[::4]
+            signs = [-1] * len(gone) + [1] * len(fresh)
+            lakefeed.write_changes(self.target, self.arrow(gone + fresh).append_column("_weight", [signs]))
+            self.rows = [row for i, row in enumerate(self.rows) if i % 4] + fresh
+        self.versions[lakefeed.Table(self.target).version] = self.rows
+
+
+@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+def test_random_histories(target, tmp_path, seed):
+    history = History(target, seed)
+    copy, options = tmp_path / "copy", history.options(FEATURES)
+    position = -1
+    for _ in range(14):
+        history.step()
+        if history.random.random() < 0.5:
+            changes = lakefeed.Table(target).changes(position + 1, net=history.random.random() < 0.5)
+            position = changes.end
+            lakefeed.write_changes(copy, changes, positions={"source": position}, **options)
+            assert bag(judge.query(copy)) == bag(history.rows)
+    bags = {version: bag(rows) for version, rows in history.versions.items()}
+    for step in lakefeed.iter_changes(target, each_version=True):
+        assert weights(step) == difference(bags[step.end - 1], bags[step.end]), step
+    table = lakefeed.Table(target)
+    for _ in range(8):
+        first, last = sorted(history.random.choices(range(table.version + 1), k=2))
+        assert weights(table.changes(first, last)) == difference(bags[first - 1], bags[last])
+        assert_net(table.changes(first, last, net=True), bags[first - 1], bags[last])
+        old, new = (
+            bag([{"f": row["f"]} for row in history.versions[version] if row["id"] < 5])
+            for version in (first - 1, last)
+        )
+        assert_net(table.changes(first, last, net=True, columns=["f"], where="id < 5"), old, new)
