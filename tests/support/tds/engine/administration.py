@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from support.tds.engine.queries import derived_source, plan
 from support.tds.engine.storage import Database, Object
-from support.tds.engine.tables import altering, register
+from support.tds.engine.tables import altering, on_rollback, register
 from support.tds.errors import SqlError, Unsupported
 from support.tds.values.collations import SERVER_COLLATION, collation_named
 
@@ -29,9 +29,12 @@ def drop_object(node, scope):
         with altering(node.name, scope) as (_, rows):
             rows.clear()
     database.objects.remove(found)
+    on_rollback(scope, lambda: database.objects.append(found))
 
 
 def create_schema(node, scope):
+    if any(scope.database.same(node.name, known) for known in scope.database.schemas):
+        raise SqlError(2714, f"There is already an object named '{node.name}' in the database.")
     scope.database.schemas.append(node.name)
 
 

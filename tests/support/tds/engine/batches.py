@@ -17,6 +17,7 @@ FIXED_OPTIONS = dict.fromkeys(
     True,
 ) | {"XACT_ABORT": False, "IMPLICIT_TRANSACTIONS": False}
 FREE_OPTIONS = ("ISOLATION", "NOCOUNT", "TEXTSIZE", "LOCK_TIMEOUT", "LANGUAGE")
+UNDOABLE = ("create_table", "add_to_table", "drop_column", "drop_constraint", "drop_object")
 ENDS_TRANSACTION = (1205, 3952, 3961)
 DESCRIPTION = (
     "is_hidden:bit column_ordinal name:sysname is_nullable:bit system_type_id "
@@ -26,8 +27,9 @@ DESCRIPTION = (
 
 
 def run_batch(session, text, variables=None):
+    variables = variables or {}
     for node in parse_batch(text):
-        _run(node, new_scope(session, variables=variables or {}))
+        _run(node, new_scope(session, variables=variables))
 
 
 def _run(node, scope):
@@ -38,9 +40,10 @@ def _run(node, scope):
         transaction.began = times.now()
     try:
         if define := (tables.STATEMENTS | administration.STATEMENTS).get(node.kind):
-            session.demand("ALTER", scope.database)
-            if transaction.depth:
-                raise Unsupported("definitions inside a transaction")
+            is_temporary = getattr(node, "name", [""])[-1].startswith("#")
+            session.demand("ALTER", session.temporary if is_temporary else scope.database)
+            if transaction.depth and node.kind not in UNDOABLE:
+                raise Unsupported(f"{node.kind} inside a transaction")
             count = define(node, scope)
         else:
             count = (STATEMENTS | writes.STATEMENTS)[node.kind](node, scope)
@@ -94,8 +97,26 @@ def finish(node, scope):
         _end(scope.session, node.kind == "commit")
 
 
+def identity_insert(node, scope):
+    session = scope.session
+    _, table = session.resolve(node.name)
+    if not any(column.identity for column in table.columns):
+        raise SqlError(8106, f"Table '{table.name}' does not have the identity property.")
+    if node.on and session.identity_table not in (None, table):
+        raise SqlError(8107, "IDENTITY_INSERT is already ON for another table.")
+    session.identity_table = table if node.on else None
+
+
+def declare(node, scope):
+    for name, type in node.variables:
+        scope.variables[name.lower()] = constant(scope.type(type.name, *type.sizes), None)
+
+
 def execute(node, scope):
-    call(scope.session, node.name[-1], [bind(value, scope) for value in node.arguments])
+    status = call(scope.session, node.name[-1], [bind(value, scope) for value in node.arguments])
+    if node.into:
+        name = node.into.lower()
+        scope.variables[name] = constant(scope.variables[name].type, status or 0)
 
 
 def call(session, name, arguments):
@@ -104,7 +125,7 @@ def call(session, name, arguments):
     if len(arguments) > 2100:
         raise SqlError(8003, "The incoming request has too many parameters.")
     with session.client.procedure():
-        PROCEDURES[name.lower()](new_scope(session), *arguments)
+        return PROCEDURES[name.lower()](new_scope(session), *arguments)
 
 
 def _statement(value):
@@ -154,10 +175,27 @@ def _rename(scope, old, new, kind=None):
         (scope.database.column(table, parts[-1]) if kind else table).name = new.get()
 
 
-STATEMENTS = {function.__name__: function for function in [select, set_option, use, begin, execute]}
+def _get_lock(scope, resource, mode, owner, timeout):
+    session = scope.session
+    if (mode.get(), owner.get(), timeout.get()) != ("Exclusive", "Transaction", 0):
+        raise Unsupported("other application locks than a transaction's exclusive one, at once")
+    if not session.transaction.depth:
+        return -999
+    lock = session.database.name, resource.get()
+    if any(lock in s.transaction.locks for s in session.instance.sessions if s is not session):
+        return -1
+    session.transaction.locks.add(lock)
+    return 0
+
+
+STATEMENTS = {
+    function.__name__: function
+    for function in [select, set_option, use, begin, execute, declare, identity_insert]
+}
 STATEMENTS |= {"commit": finish, "rollback": finish}
 PROCEDURES = {
     "sp_executesql": _execute_sql,
     "sp_describe_first_result_set": _describe,
     "sp_rename": _rename,
+    "sp_getapplock": _get_lock,
 }

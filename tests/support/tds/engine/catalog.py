@@ -79,7 +79,8 @@ def _tables(session, database):
 @view(
     "object_id name:sysname column_id system_type_id:tinyint user_type_id max_length:smallint "
     "precision:tinyint scale:tinyint collation_name:sysname is_nullable:bit is_identity:bit "
-    "is_computed:bit is_column_set:bit generated_always_type:tinyint is_hidden:bit is_masked:bit"
+    "is_computed:bit is_column_set:bit generated_always_type:tinyint is_hidden:bit is_masked:bit "
+    "default_object_id"
 )
 def _columns(session, database):
     for table in _visible(session, database, "U"):
@@ -95,7 +96,23 @@ def _columns(session, database):
                 ),
                 *(c.nullable, bool(c.identity), bool(c.formula), False),
                 *([None, "START", "END"].index(c.period), c.hidden, c.masked),
+                _default_id(table, c),
             )
+
+
+def _default_id(table, column):
+    return -(table.id * 1024 + column.id) if column.default else 0
+
+
+@view("name:sysname object_id")
+def _default_constraints(session, database):
+    for table in _visible(session, database, "U"):
+        yield from ((c.default_name, _default_id(table, c)) for c in table.columns if c.default)
+
+
+@view("referenced_object_id")
+def _foreign_keys(*_):
+    return []  # None can be made.
 
 
 @view(

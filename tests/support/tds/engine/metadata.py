@@ -80,6 +80,12 @@ def _database_id(session, name=None):
     return database and database.id
 
 
+def _schema_id(session, name):
+    database = session.database
+    ids = (id for id, known in enumerate(database.schemas, 1) if database.same(known, name))
+    return next(ids, None)
+
+
 def _min_active_rowversion(session):
     database = session.database
     return min(database.active_rowversions.values(), default=database.rowversion + 1).to_bytes(8)
@@ -104,6 +110,7 @@ FUNCTIONS = {
     "USER_NAME": (SYSNAME, lambda session: "dbo" if session.user == "sa" else session.user),
     "DB_NAME": (SYSNAME, lambda session: session.database.name),
     "SCHEMA_NAME": (SYSNAME, lambda _: "dbo"),
+    "SCHEMA_ID": (INT, _schema_id),
     "DB_ID": (INT, _database_id),
     "OBJECT_ID": (INT, lambda session, name: getattr(_named(session, name)[1], "id", None)),
     "OBJECT_NAME": (SYSNAME, _of_object(lambda _, found: found.name)),

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from support.tds.engine import catalog, scans
+from support.tds.engine import catalog, openjson, scans
 from support.tds.engine.expressions import bind
 from support.tds.engine.scope import Scope, Source
 from support.tds.engine.storage import Column
 from support.tds.engine.summaries import ordered
 from support.tds.errors import SqlError
-from support.tds.values.types import BIGINT, INT
+from support.tds.values.types import BIGINT, INT, row_key
 
 
 @dataclass
@@ -93,7 +93,9 @@ def _named(node, scope):
     return source
 
 
-def _source(node, scope):
+def source_of(node, scope):
+    if node.kind == "json":
+        return openjson.source(node, scope)
     if node.kind == "named":
         return _named(node, scope)
     if node.kind == "changes":
@@ -155,16 +157,21 @@ def plan(node, outer):
         outer.common[common.alias.lower()] = Plan(columns, inner.rows)
     scope, joins = outer.inner(), []
     for part in node.sources:
-        source = _source(part, outer)
+        source = source_of(part, outer)
         source.optional = part.join == "left"
         scope.sources.append(source)
         joins.append((source, bind(part.on, scope) if part.on else lambda: True))
     where = bind(node.where, scope) if node.where else lambda: True
+    scope.loose = []
+    groups = [bind(group, scope) for group in node.groups]
+    grouped = {id(column) for column in scope.loose}
     scope.aggregates, scope.windows, scope.loose = [], [], []
+    having = bind(node.having, scope) if node.having else lambda: True
     items = list(_items(node, scope))
     order = list(_order(node, items, scope))
-    if scope.aggregates and scope.loose:
-        message = f"Column '{scope.loose[0].name}' is not contained in an aggregate function."
+    loose = [column for column in scope.loose if id(column) not in grouped]
+    if (scope.aggregates or groups) and loose:
+        message = f"Column '{loose[0].name}' is not contained in an aggregate function."
         raise SqlError(8120, message)
     getters = [value.get for _, value in items]
     top = node.top and scope.convert(bind(node.top, outer), BIGINT)
@@ -175,9 +182,21 @@ def plan(node, outer):
                 source.row = row
             yield
 
+    def each_group(visits):
+        key, members = row_key([group.type for group in groups]), {}
+        for _ in visits:
+            frame = [source.row for source in scope.sources]
+            members.setdefault(key([group.get() for group in groups]), []).append(frame)
+        for frames in members.values():
+            for step in scope.aggregates:
+                step(revisit(frames))
+            yield from (None for _ in revisit(frames[:1]) if having())
+
     def rows():
         visits = _join(joins, where)
-        if steps := scope.aggregates + scope.windows:
+        if groups:
+            visits = each_group(visits)
+        elif steps := scope.aggregates + scope.windows:
             frames = [[source.row for source in scope.sources] for _ in visits]
             for step in steps:
                 step(revisit(frames))

@@ -42,6 +42,8 @@ class Session:
         self.options = {"ISOLATION": "READ COMMITTED", "LOCK_TIMEOUT": -1, "TEXTSIZE": 4096}
         self.options["LANGUAGE"] = instance.languages.get(user, "us_english")
         self.transaction = Transaction()
+        self.temporary = Database("tempdb", SERVER_COLLATION)
+        self.identity_table = None  # Its IDENTITY_INSERT is on.
         self.statement_start = 0
         self.blocker = None
 
@@ -62,6 +64,7 @@ class Session:
         rights = database.rights.get(self.user, ())
         return (
             self.user == ADMIN
+            or database is self.temporary
             or (right, None) in rights
             or (right, subject and subject.id) in rights
         )
@@ -83,11 +86,14 @@ class Session:
         if len(parts) > 3:
             raise SqlError(7202, f"Could not find server '{parts[0]}' in sys.servers.", 11)
         database, schema, name = ["", "", *parts][-3:]
+        if name.startswith("#"):
+            return self.temporary, "dbo", name
         database = self.open_database(database) if database else home or self.database
         return database, schema or "dbo", name
 
     def resolve(self, parts, home=None):
         database, schema, name = self.place(parts, home)
+        self.wait_for(lambda: (found := database.find(schema, name)) and found.holder())
         found = database.find(schema, name)
         if not found:
             raise SqlError(208, f"Invalid object name '{'.'.join(parts)}'.")

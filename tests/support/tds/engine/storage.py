@@ -18,12 +18,13 @@ class Transaction:
     snapshot: int | None = None  # The last commit that it sees, from its first use of a table on.
     commit: int | None = None
     began: int = field(default_factory=times.now)
-    written: list = field(default_factory=list)  # The rows to which it added a version.
+    written: list = field(default_factory=list)  # What it changed. Each has an `undo`.
+    locks: set = field(default_factory=set)  # Those of sp_getapplock.
     tracking_versions: dict = field(default_factory=dict)  # By database name.
 
     def undo(self, keep=0):
         while len(self.written) > keep:
-            self.written.pop().versions.pop()
+            self.written.pop().undo()
 
 
 @dataclass(eq=False)
@@ -36,6 +37,9 @@ class Row:
         """The transaction that has it locked."""
         writer = self.versions[-1][0] if self.versions else None
         return writer if writer and writer.commit is None else None
+
+    def undo(self):
+        self.versions.pop()
 
     def latest(self):
         return self.versions[-1][1] if self.versions else None
@@ -90,6 +94,11 @@ class Object:
     definition: Node | None = None
     id: int = field(default_factory=numbers.__next__)
     modified: int = field(default_factory=times.now)
+    definer: Transaction | None = None  # The last to create or alter it.
+
+    def holder(self):
+        """The transaction that has it locked whole."""
+        return self.definer if self.definer and self.definer.commit is None else None
 
 
 @dataclass

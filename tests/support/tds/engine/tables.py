@@ -2,10 +2,11 @@
 
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 from support.tds.engine.expressions import bind
 from support.tds.engine.scope import Source, constant
-from support.tds.engine.storage import Column, Index, Table, Tracking
+from support.tds.engine.storage import Column, Index, Table, Tracking, numbers
 from support.tds.engine.writes import duplicate, stored
 from support.tds.errors import SqlError
 from support.tds.values import times
@@ -21,9 +22,27 @@ def register(form, parts, scope, **fields):
     schema = next((known for known in database.schemas if database.same(known, schema)), None)
     if not schema:
         raise SqlError(2760, f'The specified schema name "{parts[-2]}" does not exist.')
+    scope.session.wait_for(lambda: (found := database.find(schema, name)) and found.holder())
     if database.find(schema, name):
         raise SqlError(2714, f"There is already an object named '{name}' in the database.")
     return database, form(schema=schema, name=name, **fields)
+
+
+def on_rollback(scope, undo):
+    scope.session.transaction.written.append(SimpleNamespace(undo=undo))
+
+
+def _lock_whole(table, scope):
+    """A rollback brings back its definition and its rows."""
+    parts = [(part, dict(vars(part))) for part in [table, *table.columns, *table.indexes]]
+
+    def undo():
+        for part, fields in parts:
+            vars(part).update(fields)
+
+    on_rollback(scope, undo)
+    table.columns, table.indexes = list(table.columns), list(table.indexes)
+    table.definer = scope.session.transaction
 
 
 @contextmanager
@@ -33,6 +52,8 @@ def altering(parts, scope, dates=True):
     _, table = session.resolve(parts)
     session.wait_for(lambda: next(filter(None, (r.holder() for r in table.rows.values())), None))
     rows = [dict(values) for values in table.live_rows()]
+    if session.transaction.depth:
+        _lock_whole(table, scope)
     yield table, rows
     table.rebuild(rows)
     table.altered = session.instance.tick()
@@ -42,7 +63,9 @@ def altering(parts, scope, dates=True):
 
 def _declared_type(node, scope):
     type = scope.type(node.type.name, *node.type.sizes)
-    if node.collation:
+    if (node.collation or "").upper() == "DATABASE_DEFAULT":
+        type = replace(type, collation=scope.session.database.collation)
+    elif node.collation:
         type = replace(type, collation=collation_named(node.collation))
     return replace(type, strength=IMPLICIT) if type.collation else type
 
@@ -58,7 +81,8 @@ def _add_column(table, rows, node, keyed, scope):
         type = _declared_type(node, scope)
         required = keyed or node.identity or node.period or type.name == "timestamp"
         column = Column(node.name, type, not required if node.nullable is None else node.nullable)
-        column.default, column.default_name = node.default, node.default_name
+        column.default = node.default
+        column.default_name = node.default and (node.default_name or f"DF__{next(numbers)}")
         column.identity = node.identity and list(node.identity)
         column.period, column.hidden, column.masked = node.period, node.hidden, node.masked
     column.id = table.last_column_id + 1
@@ -102,6 +126,9 @@ def create_table(node, scope):
     _add(table, [], node, replace(scope, database=database))
     table.altered = scope.session.instance.tick()
     database.objects.append(table)
+    if scope.session.transaction.depth:
+        table.definer = scope.session.transaction
+        on_rollback(scope, lambda: database.objects.remove(table))
 
 
 def add_to_table(node, scope):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from support.tds.engine import scans
 from support.tds.engine.expressions import bind
-from support.tds.engine.queries import plan
+from support.tds.engine.queries import plan, source_of
 from support.tds.engine.scope import Source, constant
 from support.tds.errors import SqlError, Unsupported
 from support.tds.values import times
@@ -59,19 +59,27 @@ class Writer:
         self.transaction = self.session.transaction
         self.source = scans.table_source(self.table, node.name[-1], scope)
 
-    def settable(self, name):
+    def settable(self, name, takes_identity=False):
         column = self.database.column(self.table, name)
-        if column.formula or column.period or column.identity or column.type.name == "timestamp":
+        numbered = column.identity and not takes_identity
+        if column.formula or column.period or numbered or column.type.name == "timestamp":
             raise SqlError(271, f'The column "{column.name}" cannot be modified.')
         return column
 
-    def matches(self, condition):
-        """Stands the source at each row, and gives its locator."""
-        where = bind(condition, self.scope.inner(self.source)) if condition else lambda: True
+    def matches(self, condition, other=None):
+        """Stands the source at each row, and `other` at its match, and gives the row's locator."""
+        inner = self.scope.inner(*filter(None, [self.source, other]))
+        where = bind(condition, inner) if condition else lambda: True
 
         def wanted(values):
             self.source.row = values
-            return where()
+            if not other:
+                return where()
+            for row in other.scan(lambda _: True):
+                other.row = row
+                if where():
+                    return True
+            return False
 
         found = scans.scan(self.session, self.table, None, None, wanted)
         for locator, values in found:
@@ -131,7 +139,10 @@ def insert(node, scope):
     writer = Writer(node, scope, "INSERT")
     table = writer.table
     implied = [c for c in table.columns if not (c.identity or c.formula or c.hidden)]
-    columns = list(map(writer.settable, node.names)) if node.names else implied
+    takes_identity = scope.session.identity_table is table
+    columns = [writer.settable(n, takes_identity) for n in node.names] if node.names else implied
+    if takes_identity and not any(column.identity for column in columns):
+        raise SqlError(545, "Explicit value must be specified for identity column.")
     if node.query:
         query = plan(node.query, scope)
         types = [column.type for column in query.columns]
@@ -147,7 +158,9 @@ def insert(node, scope):
         for column in table.columns:
             value = given.get(column.id) or (column.default and bind(column.default, scope))
             values[column.id] = stored(value, column, scope)() if value else None
-            if column.identity:
+            if column.identity and takes_identity:
+                column.identity[0] = max(column.identity[0], (values[column.id] or 0) + 1)
+            elif column.identity:
                 values[column.id] = column.identity[0]
                 column.identity[0] += column.identity[1]
         changes.append((None, None, values))
@@ -157,12 +170,15 @@ def insert(node, scope):
 def update(node, scope):
     writer = Writer(node, scope, "UPDATE")
     source, getters = writer.source, {}
-    for name, value in node.assignments:
+    other = node.other and source_of(node.other, scope)
+    inner = scope.inner(*filter(None, [source, other]))
+    for name, given in node.assignments:
         column = writer.settable(name)
-        getters[column.id] = stored(bind(value, scope.inner(source)), column, scope)
+        value = given or column.default
+        getters[column.id] = stored(bind(value, inner), column, scope) if value else lambda: None
     changes = [
         (locator, source.row, source.row | {id: get() for id, get in getters.items()})
-        for locator in writer.matches(node.where)
+        for locator in writer.matches(node.where, other)
     ]
     return writer.apply(changes)
 

@@ -12,7 +12,7 @@ JOINS = {
     "LEFT JOIN": "left",
     "LEFT OUTER JOIN": "left",
 }
-LACKING = ("DISTINCT", "INTO", "GROUP", "HAVING", "UNION", "EXCEPT", "INTERSECT", "RIGHT", "FULL")
+LACKING = ("DISTINCT", "INTO", "UNION", "EXCEPT", "INTERSECT", "RIGHT", "FULL")
 
 
 class QueryParser(ExpressionParser):
@@ -44,6 +44,8 @@ class QueryParser(ExpressionParser):
         node.items = self.listed(self.select_item)
         node.sources = self.sources() if self.accept("FROM") else []
         node.where = self.where()
+        node.groups = self.listed(self.expression) if self.accept("GROUP BY") else []
+        node.having = self.condition() if node.groups and self.accept("HAVING") else None
         self.refuse_lacking()
         node.order = self.order()
         if node.order and not (outermost or node.top):
@@ -91,8 +93,16 @@ class QueryParser(ExpressionParser):
             if node.since.kind not in ("number", "variable", "null"):
                 raise self.error()
             self.expect(")")
+        elif self.accept("OPENJSON"):
+            node = Node("json", text=self.enclosed(self.expression))
+            self.expect("WITH")
+            node.fields = self.enclosed_list(lambda: (self.name(), self.data_type(), self.string()))
         else:
-            return Node("named", name=self.dotted_name(), alias=self.alias(), index=self.hint())
+            node = Node("named", name=self.dotted_name(), alias=self.alias())
+            if node.name[0] == "sys":
+                self.accept("WITH ( NOLOCK )")
+            node.index = self.hint()
+            return node
         node.alias = self.alias()
         if not node.alias:
             raise self.error()

@@ -6,7 +6,7 @@ from support.tds.errors import SqlError, Unsupported
 from support.tds.syntax.definitions import DefinitionParser
 from support.tds.syntax.tokens import Node
 
-LACKING = ("MERGE", "DECLARE", "IF", "WHILE", "WAITFOR", "RAISERROR", "PRINT", "DENY", "REVOKE")
+LACKING = ("MERGE", "IF", "WHILE", "WAITFOR", "RAISERROR", "PRINT", "DENY", "REVOKE")
 
 
 class Parser(DefinitionParser):
@@ -44,11 +44,14 @@ class Parser(DefinitionParser):
         def assignment():
             name = self.name()
             self.expect("=")
-            return name, self.expression()
+            return name, None if self.accept("DEFAULT") else self.expression()
 
-        name = self.dotted_name()
+        node = Node("update", name=self.dotted_name())
         self.expect("SET")
-        return Node("update", name=name, assignments=self.listed(assignment), where=self.where())
+        node.assignments = self.listed(assignment)
+        node.other = self.source() if self.accept("FROM") else None
+        node.where = self.where()
+        return node
 
     def delete(self):
         self.accept("FROM")
@@ -63,6 +66,9 @@ class Parser(DefinitionParser):
             if not (level := self.accept("READ COMMITTED", "SNAPSHOT")):
                 raise Unsupported("other isolation levels than READ COMMITTED and SNAPSHOT")
             return Node("set_option", name="ISOLATION", value=level)
+        if self.accept("IDENTITY_INSERT"):
+            table = self.dotted_name()
+            return Node("identity_insert", name=table, on=self.expect("ON", "OFF") == "ON")
         name = self.take().keyword
         if switch := self.accept("ON", "OFF"):
             return Node("set_option", name=name, value=switch == "ON")
@@ -76,7 +82,10 @@ class Parser(DefinitionParser):
         return Node(kind)
 
     def execute(self):
-        node = Node("execute", name=self.dotted_name(), arguments=self.listed(self.primary))
+        node = Node("execute", into=self.take().text if self.next.kind == "variable" else None)
+        if node.into:
+            self.expect("=")
+        node.name, node.arguments = self.dotted_name(), self.listed(self.primary)
         if any(value.kind not in ("string", "number", "variable") for value in node.arguments):
             raise self.error()
         return node
@@ -112,6 +121,7 @@ VERBS = {
     "ALTER": Parser.alter,
     "DROP": Parser.drop,
     "SET": Parser.set,
+    "DECLARE": lambda parser: Node("declare", variables=parser.listed(parser.parameter)),
     "BEGIN": lambda parser: parser.transaction("begin"),
     "COMMIT": lambda parser: parser.transaction("commit"),
     "ROLLBACK": lambda parser: parser.transaction("rollback"),
