@@ -123,7 +123,7 @@ class Fitter {
 
   template <typename FloatType>
   Result<ArrayPtr> Floats() const {
-    using Float = typename FloatType::c_type;
+    using Float = FloatType::c_type;
     const auto parse = [&](const std::string& text) {
       const auto value = HasPadding(text) ? std::nullopt : ParseNumber<Float>(text);
       const bool same = value && (IsNonFinite(text) || SameNumber(FloatText(*value), text) ||
@@ -194,9 +194,8 @@ class Fitter {
   }
 
   Result<ArrayPtr> Times() const {
-    if (Is(Type::STRING))
-      return FromText<arrow::StringBuilder>(
-          [&](const std::string& text) { return TimeFrom(text); });
+    const auto parse = [&](const std::string& text) { return TimeFrom(text); };
+    if (Is(Type::STRING)) return FromText<arrow::StringBuilder>(parse);
     ARROW_ASSIGN_OR_RAISE(ArrayPtr values, ConvertTo(holds_.type));
     if (holds_.family == Family::kDate) {
       ARROW_RETURN_NOT_OK(InRange(As<arrow::Date32Array>(*values)));

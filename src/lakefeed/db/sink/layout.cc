@@ -8,10 +8,12 @@ namespace {
 
 /// For each wanted name, its position in `present`. Exact matches come first.
 std::vector<std::optional<int>> Match(const Names& wanted, Names present) {
+  // The mark keeps a column that is wanted exactly from being taken for one in other letter case.
   for (std::string& name : present) name.insert(0, Contains(wanted, name) ? "=" : "~");
   std::vector<std::optional<int>> positions;
   for (const std::string& name : wanted) {
-    const auto position = FindName(present, (Contains(present, "=" + name) ? "=" : "~") + name);
+    const std::string exact = "=" + name;
+    const auto position = FindName(present, Contains(present, exact) ? exact : "~" + name);
     if (position) present[*position].clear();
     positions.push_back(position);
   }

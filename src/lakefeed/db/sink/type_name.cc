@@ -48,7 +48,7 @@ bool IsWellFormed(std::string_view rest) {
       rest.remove_prefix(1);
     } else if (c == (inside ? ')' : '(')) {
       inside = !inside;
-    } else if (!IsWordCharacter(c) && c != ' ' && !(inside && c == ',')) {
+    } else if (!IsWordCharacter(c) && c != ' ' && (!inside || c != ',')) {
       return false;
     }
     rest.remove_prefix(1);

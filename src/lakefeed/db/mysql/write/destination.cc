@@ -159,9 +159,10 @@ class MysqlDestination : public sink::Destination {
   Result<std::string> CreateStage(const std::string& name, const Columns& columns,
                                   const Columns& key) override {
     Names parts;
-    for (const StoredColumn& column : key)
+    for (const StoredColumn& column : key) {
       parts.push_back(Name(column.name) +
                       (IsLong(column) ? fmt::format("({})", kIndexedPrefix) : ""));
+    }
     const std::string stage = Table({home_.schema, name});
     ARROW_RETURN_NOT_OK(Execute(fmt::format(
         "CREATE TEMPORARY TABLE {} ({}{}) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4", stage,

@@ -99,12 +99,11 @@ class InsertWriter : public sink::RowWriter {
         columns_(std::move(columns)),
         stop_(stop) {}
 
-  // OR ABORT overrides a table's own ON CONFLICT, which could drop rows without a word.
   Status Write(const arrow::ArrayVector& values) override {
     ARROW_RETURN_NOT_OK(stop_.Check());
     ARROW_ASSIGN_OR_RAISE(const Statement insert,
-                          database_.Prepare(fmt::format("INSERT OR ABORT INTO {} VALUES ({})",
-                                                        target_, Join(Names(values.size(), "?")))));
+                          database_.Prepare(fmt::format("INSERT INTO {} VALUES ({})", target_,
+                                                        Join(Names(values.size(), "?")))));
     for (int64_t row = 0; row < values[0]->length(); ++row) {
       for (int i = 0; i < std::ssize(values); ++i) {
         const Binder binder(insert, i + 1, static_cast<Affinity>(columns_[i].type_id));

@@ -71,7 +71,7 @@ sink::StoredColumn NewColumnFor(const SinkColumn& column, const SinkPlan& plan) 
     // A rowversion could not be written, and a variant has lost its base type.
     const bool is_known = family != Family::kParsed || base == "uniqueidentifier" ||
                           base == "time" || base == "xml" || base == "hierarchyid";
-    if (is_known && !(is_key && family == Family::kText)) return {.sql_type = column.source_type};
+    if (is_known && (!is_key || family != Family::kText)) return {.sql_type = column.source_type};
   }
   if (std::string type = TypeFor(*column.type); !type.empty()) return {.sql_type = std::move(type)};
   const int key_bytes = sink::KeyShare(plan, kMaxKeyBytes);
@@ -83,9 +83,10 @@ sink::StoredColumn NewColumnFor(const SinkColumn& column, const SinkPlan& plan) 
     return {.sql_type = "uniqueidentifier"};
   // A character may take two units.
   const int units = sink::DeclaredLength(column, plan).value_or(kMaxShortText) * 2;
-  if (!is_key)
+  if (!is_key) {
     return {.sql_type =
                 units <= kMaxShortText ? fmt::format("nvarchar({})", units) : "nvarchar(max)"};
+  }
   // No collation minds blanks at the end.
   return {.sql_type = fmt::format("nvarchar({})", std::min(units, key_bytes / 2)),
           .collation = " COLLATE Latin1_General_100_BIN2",
@@ -119,9 +120,7 @@ Capacity CapacityOf(const std::string& sql_type) {
   if (const auto plain = kPlain.find(base); plain != kPlain.end()) return plain->second;
   if (base == "decimal" || base == "dec" || base == "numeric")
     return sink::Decimals(type.Size(0, 18), type.Size(1, 0));
-  if (base == "float")
-    return sink::Typed(Family::kFloat,
-                       type.Size(0, 53) <= 24 ? arrow::float32() : arrow::float64());
+  if (base == "float") return kPlain.at(type.Size(0, 53) <= 24 ? "real" : "double");
   if (base == "datetime2") return sink::Timestamps(WallClockType(), type.Size(0, 7));
   if (base == "datetimeoffset") return sink::Timestamps(InstantType(), type.Size(0, 7));
   if (base == "time") return {.scale = type.Size(0, 7), .max_length = 40};
