@@ -29,11 +29,12 @@ format: .venv/.lint
 	$(BIN)/ruff check --quiet --fix-only .
 	$(BIN)/ruff format .
 
-bench: build .venv/.test .venv/.bench
+bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/loads.py --chart docs/load-speed.svg
 	$(BIN)/python bench/mariadb.py
 	$(BIN)/python bench/sqlserver.py
 	$(BIN)/python bench/log_mode.py
+	$(BIN)/python bench/sync.py
 	$(BIN)/python bench/delta_engine.py
 
 clean:

@@ -93,8 +93,6 @@ class Copier {
   }
 
   Status Prepare() {
-    // Without a row, a transform shows nothing of its columns.
-    const bool columns_unknown = transformed_ && transformed_->relation().estimated_rows == 0;
     const db::Relation& relation = source().relation();
     ARROW_ASSIGN_OR_RAISE(const auto selected, SelectColumns(relation, spec_, context_));
     PreferText(selected);
@@ -103,7 +101,6 @@ class Copier {
     ARROW_ASSIGN_OR_RAISE(
         plan_, PlanCopy(mode_, spec_, source(), request_.columns, *projection_, context_));
     plan_.sink.source_engine = job_.source.engine;
-    if (columns_unknown) plan_.sink.drop_extra_columns = false;
     if (auto& soft = plan_.sink.soft_delete) soft->keys_are_written = filter_.empty();
     return sink_->Prepare(plan_.sink).Value(&result_.changes);
   }
