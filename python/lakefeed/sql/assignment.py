@@ -1,0 +1,93 @@
+"""How a query's columns become those of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from lakefeed.errors import UsageError
+from lakefeed.sql.connection import Column, Connection, literal, quoted
+from lakefeed.sql.statements import Insert
+
+_TEXT = ("time", "time with time zone", "time_ns", "interval", "uuid", "enum", "bit", "bignum")
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A value of the output, as SQL over the query's columns."""
+
+    name: str
+    sql: str
+
+
+def select_list(assignments: Sequence[Assignment]) -> str:
+    return ", ".join(f"{each.sql} AS {quoted(each.name)}" for each in assignments)
+
+
+def as_new_columns(columns: Sequence[Column], names: Sequence[str] | None) -> list[Assignment]:
+    """Types that Delta lacks become text."""
+    names = names or [column.name for column in columns]
+    _check_count(columns, names)
+    assignments = []
+    for column, name in zip(columns, names, strict=True):
+        if column.type.id == "null":
+            raise UsageError(f"the column '{name}' has no type; write CAST(NULL AS type)")
+        value = quoted(column.name)
+        text = column.type.id in _TEXT
+        assignments.append(Assignment(name, f"CAST({value} AS VARCHAR)" if text else value))
+    return assignments
+
+
+def into_columns(
+    connection: Connection, columns: Sequence[Column], insert: Insert, schema: pa.Schema
+) -> list[Assignment]:
+    """By position, unless the statement gives names. Columns that it leaves out are left out."""
+    with connection.own_sources():
+        empty = connection.register(pa.RecordBatchReader.from_batches(schema, []))
+        targets = {each.name.lower(): each for each in connection.columns(f"FROM {empty}")}
+    names = [each.name for each in columns] if insert.by_name else insert.columns or schema.names
+    _check_count(columns, names)
+    assignments = []
+    for column, name in zip(columns, names, strict=True):
+        target = targets.get(name.lower())
+        if target is None:
+            known = ", ".join(schema.names)
+            raise UsageError(f"there is no column '{name}'; the columns are {known}")
+        assignments.append(Assignment(target.name, _converted(column, target)))
+    return assignments
+
+
+def _check_count(columns: Sequence[Column], names: Sequence[str]) -> None:
+    if len(columns) != len(names):
+        raise UsageError(
+            f"the query has {len(columns)} columns, for these {len(names)}: {', '.join(names)}"
+        )
+    if len({name.lower() for name in names}) != len(names):
+        raise UsageError(f"a column is named twice among {', '.join(names)}")
+
+
+def _converted(column: Column, target: Column) -> str:
+    """A cast that fails where it would round or drop something, except into a float."""
+    value = quoted(column.name)
+    if str(column.type) == str(target.type):
+        return value
+    cast = f"CAST({value} AS {target.type})"
+    if column.type.id == "map" and target.type.id == "struct":
+        cast, fits = _map_as_struct(value, target.type)
+    elif column.type.id == "null" or target.type.id in ("float", "double", "varchar"):
+        return cast
+    elif column.type.id == "varchar":
+        return cast
+    else:
+        fits = f"TRY_CAST({cast} AS {column.type}) IS NOT DISTINCT FROM {value}"
+    message = f" does not fit the column '{target.name}' of type {target.type}; use CAST or round"
+    refusal = f"error('the value ' || left(CAST({value} AS VARCHAR), 80) || {literal(message)})"
+    return f"CASE WHEN {value} IS NULL THEN NULL WHEN {fits} THEN {cast} ELSE {refusal} END"
+
+
+def _map_as_struct(value: str, struct: Any) -> tuple[str, str]:
+    """Flowtide builds structs with MAP. Gives the struct, and whether it has all the keys."""
+    names = [literal(name) for name, _ in struct.children]
+    fields = ", ".join(f"{name}: {value}[{name}]" for name in names)
+    return f"CAST({{{fields}}} AS {struct})", f"list_has_all([{', '.join(names)}], map_keys({value}))"

@@ -1,0 +1,1 @@
+"""Where a stream writes, and keeps its state."""
