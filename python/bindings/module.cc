@@ -18,6 +18,7 @@
 #include "lakefeed/history/read.h"
 #include "lakefeed/history/takeover/target.h"
 #include "loading.h"
+#include "sql_support.h"
 #include "streams.h"
 #include "tokens.h"
 
@@ -117,6 +118,7 @@ NB_MODULE(_engine, module) {
   module.attr("version") = std::string(lakefeed::kVersion);
   lakefeed::python::LendTokens();
   lakefeed::python::BindLoading(module);
+  lakefeed::python::BindSqlSupport(module);
   module.def("write", lakefeed::python::Write);
   lakefeed::python::BindTable(module);
   lakefeed::python::BindChanges(module);
