@@ -1,11 +1,11 @@
 """SQL over Delta tables, once or continuously. DuckDB computes; the engine reads and writes."""
 
-from importlib.util import find_spec
-
 from lakefeed.errors import UsageError
 
-if find_spec("duckdb") is None:
-    raise UsageError("SQL needs DuckDB; install it with: pip install 'lakefeed[sql]'")
+try:
+    import duckdb._sources as _scans  # noqa: F401
+except ImportError:
+    raise UsageError("SQL needs DuckDB 2.0; get it with: pip install 'lakefeed[sql]'") from None
 
 from lakefeed.sql.catalog import Catalog, Database
 from lakefeed.sql.session import Session
