@@ -61,6 +61,11 @@ if(NOT MARIADB_LIBRARY)
   lakefeed_missing(libmariadb-dev)
 endif()
 
+find_library(MINIZIP_LIBRARY minizip)
+if(NOT MINIZIP_LIBRARY)
+  lakefeed_missing(libminizip-dev)
+endif()
+
 find_library(ZSTD_LIBRARY zstd)
 if(NOT ZSTD_LIBRARY)
   lakefeed_missing(libzstd-dev)

@@ -6,7 +6,8 @@ case "${1:?usage: system_packages.sh build|test|lint|bench|go|npm}" in
   build)
     packages=(g++ cmake ninja-build ccache python3-dev python3-venv libpq-dev libssl-dev libsqlite3-dev
       libsimdjson-dev nlohmann-json3-dev libxxhash-dev libzstd-dev libfmt-dev libcli11-dev libgtest-dev
-      unixodbc-dev tdsodbc libmariadb-dev libcurl4-openssl-dev libexpat1-dev libyaml-cpp-dev) ;;
+      unixodbc-dev tdsodbc libmariadb-dev libcurl4-openssl-dev libexpat1-dev libyaml-cpp-dev
+      libminizip-dev zlib1g-dev) ;;
   test)
     packages=(postgresql pgbouncer openssl default-jre-headless maven
       mariadb-server-core mariadb-client-core odbc-postgresql odbc-mariadb) ;;

@@ -6,7 +6,7 @@ target_include_directories(lakefeed_storage SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 lakefeed_layer(delta lakefeed::storage lakefeed::expr simdjson::simdjson ${ZSTD_LIBRARY})
 lakefeed_layer(db lakefeed::core PostgreSQL::PostgreSQL SQLite::SQLite3 simdjson::simdjson
                ODBC::ODBC ${ODBCINST_LIBRARY} ${MARIADB_LIBRARY})
-lakefeed_layer(files lakefeed::core)
+lakefeed_layer(files lakefeed::core EXPAT::EXPAT ${MINIZIP_LIBRARY})
 lakefeed_layer(history lakefeed::delta lakefeed::db)
 lakefeed_layer(sync lakefeed::history lakefeed::files yaml-cpp)
 lakefeed_layer(cli lakefeed::sync CLI11::CLI11)

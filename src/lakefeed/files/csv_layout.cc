@@ -9,9 +9,6 @@ namespace {
 
 using Rows = std::span<const CsvRecord>;
 
-constexpr size_t kSampleRows = 200;
-constexpr size_t kSampleBytes = 4 * kMiB;
-
 /// The first records that are not blank, as one delimiter splits them.
 struct Sample {
   char delimiter = ',';
@@ -150,23 +147,33 @@ Result<CsvLayout> DetectLayout(const TextFile& text, const InputOptions& options
     context.Notice(fmt::format("the delimiter is taken to be '{}'; --delimiter names another",
                                Printable({&sample.delimiter, 1})));
   }
+  const Rows rows = SkipTitle(sample.rows, options, context);
+  layout.dialect = {.delimiter = sample.delimiter,
+                    .spaced = layout.has_header && IsSpaced(rows[0])};
+  if (layout.dialect.spaced) context.Notice("the space after each delimiter is dropped");
+  ARROW_RETURN_NOT_OK(NameColumns(rows, options, layout));
+  return layout;
+}
+
+Rows SkipTitle(Rows sample, const InputOptions& options, Context& context) {
   const size_t titles =
-      layout.has_header && !options.skip_rows ? TitleRows(sample.rows, options) : 0;
-  const Rows rows = Rows(sample.rows).subspan(titles);
-  const CsvRecord& first = rows[0];
+      options.header != false && !options.skip_rows ? TitleRows(sample, options) : 0;
   if (titles > 0) {
     context.Notice(
         fmt::format("the header is taken to be line {}, and what is above it is "
                     "skipped; --skip-rows changes that",
-                    first.line));
+                    sample[titles].line));
   }
-  layout.dialect = {.delimiter = sample.delimiter, .spaced = layout.has_header && IsSpaced(first)};
-  if (layout.dialect.spaced) context.Notice("the space after each delimiter is dropped");
+  return sample.subspan(titles);
+}
+
+Status NameColumns(Rows rows, const InputOptions& options, CsvLayout& layout) {
+  const CsvRecord& first = rows[0];
   if (!layout.has_header) {
     const SchemaPtr& table = options.table_schema;
     const bool matches = table && table->fields().size() == first.fields.size();
     layout.names = matches ? table->field_names() : Names(first.fields.size());
-    return layout;
+    return Status::OK();
   }
   const auto value = std::ranges::find_if(first.fields, IsValue);
   if (!options.header && value != first.fields.end() && !NamesKnownColumns(first, options) &&
@@ -178,7 +185,7 @@ Result<CsvLayout> DetectLayout(const TextFile& text, const InputOptions& options
   }
   layout.skip_lines = first.line - 1;
   for (const CsvField& field : first.fields) layout.names.emplace_back(Strip(field.text));
-  return layout;
+  return Status::OK();
 }
 
 }  // namespace lakefeed::files

@@ -8,6 +8,7 @@
 #include "lakefeed/files/parquet_input.h"
 #include "lakefeed/files/text_stream.h"
 #include "lakefeed/files/time_text.h"
+#include "lakefeed/files/xlsx/input.h"
 
 namespace lakefeed::files {
 namespace {
@@ -24,6 +25,11 @@ Status CheckOptions(const InputOptions& options) {
 }
 
 Status CheckOptionsApply(const InputOptions& options, Format format) {
+  if (format == Format::kWorkbook) {
+    if (!options.delimiter && !options.encoding) return Status::OK();
+    return Fail(ErrorKind::kUsage, "--delimiter and --encoding do not apply to a workbook");
+  }
+  if (options.sheet) return Fail(ErrorKind::kUsage, "--sheet is for workbooks only");
   const bool csv_only =
       options.delimiter || options.decimal || options.skip_rows || options.header || options.null;
   if (csv_only && format != Format::kCsv) {
@@ -54,6 +60,13 @@ Result<ReaderPtr> OpenRows(const std::string& path, const InputOptions& options,
   ARROW_ASSIGN_OR_RAISE(const InputFile file, InputFile::Open(path, context, options.bytes));
   std::optional<Format> format = options.format;
   if (!format) format = file.IsParquet() ? Format::kParquet : FormatByName(path);
+  if (file.IsZip()) {
+    ARROW_RETURN_NOT_OK(CheckOptionsApply(options, Format::kWorkbook));
+    return xlsx::ReadWorkbook(file, options, context);
+  }
+  if (format == Format::kWorkbook) {
+    return Fail(ErrorKind::kUsage, "it is not an .xlsx workbook; if it is text, add --format csv");
+  }
   if (format == Format::kParquet) {
     ARROW_RETURN_NOT_OK(CheckOptionsApply(options, Format::kParquet));
     return ReadParquet(file, options, context);
@@ -68,7 +81,7 @@ Result<ReaderPtr> OpenRows(const std::string& path, const InputOptions& options,
 }  // namespace
 
 InputOptions ParseInputOptions(Arguments& in) {
-  constexpr std::array<std::string_view, 5> kNames = {"csv", "jsonl", "ndjson", "json", "parquet"};
+  constexpr std::array<std::string_view, 7> kNames = {"csv", "jsonl", "ndjson", "json", "parquet", "xlsx", "excel"};
   InputOptions options;
   if (const auto choice = in.Choice("format", kNames)) options.format = *FormatOf(kNames[*choice]);
   options.delimiter = in.Text("delimiter");
@@ -78,6 +91,7 @@ InputOptions ParseInputOptions(Arguments& in) {
   options.skip_rows = in.Number<int64_t>("skip_rows");
   options.header = in.Flag("header");
   options.null = in.Text("null");
+  options.sheet = in.Text("sheet");
   return options;
 }
 

@@ -25,6 +25,7 @@ struct InputOptions {
   std::optional<int64_t> skip_rows;        ///< Lines above the header.
   std::optional<bool> header;
   std::optional<std::string> null;  ///< Unquoted text that means NULL.
+  std::optional<std::string> sheet;
 
   /// Columns to read as a given type. Each must be in the file.
   std::map<std::string, TypePtr> types;

@@ -87,10 +87,15 @@ Result<InputFile> InputFile::Open(const std::string& path, Context& context,
   if (size == 0) return Fail(ErrorKind::kData, "it is empty");
   ARROW_ASSIGN_OR_RAISE(const auto magic, file.raw_->ReadAt(0, std::min(size, kMagicBytes)));
   file.magic_ = magic->ToString();
-  for (const char* other : {"PK\x03\x04", "\xD0\xCF\x11\xE0", "\x28\xB5\x2F\xFD", "\xFD\x37zXZ"}) {
+  if (file.magic_.starts_with("\xD0\xCF\x11\xE0")) {
+    return Fail(ErrorKind::kUsage,
+                "it is an old .xls workbook, or an encrypted one; save it as .xlsx without a "
+                "password");
+  }
+  for (const char* other : {"\x28\xB5\x2F\xFD", "\xFD\x37zXZ"}) {
     if (!file.magic_.starts_with(other)) continue;
     return Fail(ErrorKind::kUsage,
-                "it is a workbook, or an archive other than gzip; save it as CSV or unpack it");
+                "it is an archive other than gzip; unpack it");
   }
   return file;
 }

@@ -19,6 +19,7 @@ class InputFile {
   const std::shared_ptr<arrow::io::RandomAccessFile>& raw() const { return raw_; }
   const Cancellation& cancellation() const { return *cancellation_; }
   bool IsParquet() const;
+  bool IsZip() const { return magic_.starts_with("PK\x03\x04"); }
 
   /// The bytes from the start, unpacked if they are gzip.
   Result<std::shared_ptr<arrow::io::InputStream>> Stream() const;

@@ -10,6 +10,7 @@
 #include "lakefeed/core/json.h"
 #include "lakefeed/core/random.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/files/xlsx/output.h"
 
 namespace lakefeed::files {
 namespace {
@@ -99,14 +100,18 @@ Result<Format> FormatOf(std::string_view name_or_path) {
   if (name == "csv") return Format::kCsv;
   if (name == "jsonl" || name == "ndjson" || name == "json") return Format::kJsonLines;
   if (name == "parquet" || name == "pq") return Format::kParquet;
+  if (name == "xlsx" || name == "excel") return Format::kWorkbook;
   return Fail(ErrorKind::kUsage,
-              "cannot tell the format of '{}'; add --format csv, jsonl or parquet", name_or_path);
+              "cannot tell the format of '{}'; add --format csv, jsonl, parquet or xlsx",
+              name_or_path);
 }
 
 Result<int64_t> WriteRows(arrow::RecordBatchReader& rows, Format format, const Output& out,
                           Context& context) {
   if (format == Format::kParquet)
     return CatchExceptions([&] { return WriteParquet(rows, out, context); });
+  if (format == Format::kWorkbook)
+    return CatchExceptions([&] { return xlsx::WriteWorkbook(rows, *out, context); });
   if (format == Format::kCsv) {
     Names header = rows.schema()->field_names();
     for (std::string& name : header) name = CsvField(name);

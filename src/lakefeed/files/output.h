@@ -13,7 +13,7 @@
 
 namespace lakefeed::files {
 
-enum class Format : uint8_t { kCsv, kJsonLines, kParquet };
+enum class Format : uint8_t { kCsv, kJsonLines, kParquet, kWorkbook };
 
 /// From a name such as "csv", or from a path's extension.
 Result<Format> FormatOf(std::string_view name_or_path);
