@@ -127,7 +127,7 @@ def _subject(
     return arguments
 
 
-def _result(fields: dict[str, Any]) -> LoadResult:
+def load_result(fields: dict[str, Any]) -> LoadResult:
     if fields["timestamp"] is not None:
         fields["timestamp"] = datetime.fromisoformat(fields["timestamp"])
     return LoadResult(**fields)
@@ -138,7 +138,7 @@ def _load(tables: Sequence[Mapping[str, object]], on_load: OnLoad | None) -> lis
 
     def loaded(text: str) -> bool:
         try:
-            return on_load is None or on_load(_result(json.loads(text))) is not False
+            return on_load is None or on_load(load_result(json.loads(text))) is not False
         except BaseException as error:  # It cannot pass through the engine.
             raised.append(error)
             return False
@@ -147,7 +147,7 @@ def _load(tables: Sequence[Mapping[str, object]], on_load: OnLoad | None) -> lis
     results = _engine.load([encode(table) for table in tables], loaded, retrying)
     if raised:
         raise raised[0]
-    return [_result(fields) for fields in json.loads(results)]
+    return [load_result(fields) for fields in json.loads(results)]
 
 
 def load(

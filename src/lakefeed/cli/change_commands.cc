@@ -3,27 +3,13 @@
 #include <utility>
 
 #include "lakefeed/cli/command.h"
-#include "lakefeed/delta/log/schema.h"
+#include "lakefeed/cli/transfer_commands.h"
 #include "lakefeed/delta/perform.h"
-#include "lakefeed/files/input.h"
 #include "lakefeed/history/takeover/target.h"
-#include "lakefeed/storage/location.h"
-#include "lakefeed/storage/transfer.h"
+#include "lakefeed/sync/transfer/places.h"
 
 namespace lakefeed::cli {
 namespace {
-
-Flags FileFlags() {
-  return {Value("--format", "FORMAT", "csv, jsonl or parquet (default: by the file)"),
-          Repeated("--type", "types", "COL=TYPE", "Read a column as this type"),
-          Value("--delimiter", "CHAR", "The character between a CSV's fields, or 'tab'"),
-          Value("--encoding", "NAME", "The text's encoding, such as windows-1252"),
-          Value("--decimal", ".|,", "The decimal mark"),
-          Value("--date-format", "PATTERN", "How dates are written, such as %d/%m/%Y"),
-          Value("--skip-rows", "N", "Lines above the header"),
-          Switch("--header,!--no-header", "Whether a CSV's first row has the column names"),
-          Value("--null", "TEXT", "Unquoted text that means NULL")};
-}
 
 Flags CommitFlags() {
   return {
@@ -48,22 +34,12 @@ Result<ReaderPtr> OpenFile(Invocation& call, const std::string& target, const Sc
   Json own = {{"file", call.Take("file")}, {"memory", Member(call.arguments, "memory")}};
   for (const Flag& flag : FileFlags()) own[flag.key] = call.Take(flag.key.c_str());
   Arguments in(own);
-  const std::string path = in.Text("file").value_or("");
-  files::InputOptions options = files::ParseInputOptions(in);
+  const sync::FilePlace file{in.Text("file").value_or(""), target,
+                             StringMapOf(Member(call.arguments, "storage_options"))};
+  ARROW_ASSIGN_OR_RAISE(files::InputOptions options, sync::TakeInputOptions(in));
   options.table_schema = table;
-  for (const auto& [column, type] : in.Map("types")) {
-    ARROW_ASSIGN_OR_RAISE(options.types[column], delta::ParseTypeName(type));
-  }
-  ARROW_ASSIGN_OR_RAISE(options.budget, Budget::Make(in.Size("memory"), std::nullopt));
   ARROW_RETURN_NOT_OK(in.Finish());
-  if (!storage::IsRemote(path)) {
-    ARROW_ASSIGN_OR_RAISE(const std::string local, storage::LocalPath(path));
-    return files::OpenInput(local, options, call.context);
-  }
-  ARROW_ASSIGN_OR_RAISE(
-      options.bytes,
-      storage::Download(path, target, StringMapOf(Member(call.arguments, "storage_options"))));
-  return files::OpenInput(path, options, call.context);
+  return sync::OpenRows(file, std::move(options), call.context);
 }
 
 std::string Summary(const Json& result) {

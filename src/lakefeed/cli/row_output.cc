@@ -6,8 +6,7 @@
 
 #include "lakefeed/cli/reports.h"
 #include "lakefeed/files/output.h"
-#include "lakefeed/storage/location.h"
-#include "lakefeed/storage/transfer.h"
+#include "lakefeed/sync/transfer/places.h"
 
 namespace lakefeed::cli {
 namespace {
@@ -28,24 +27,11 @@ std::string TakeText(Invocation& call, const char* key) {
   return value.is_string() ? value.get<std::string>() : "";
 }
 
-Result<int64_t> SaveRows(arrow::RecordBatchReader& rows, files::Format format,
-                         const std::string& path, const std::string& target,
-                         const StringMap& storage_options, Context& context) {
-  if (!storage::IsRemote(path)) {
-    ARROW_ASSIGN_OR_RAISE(const std::string local, storage::LocalPath(path));
-    return files::WriteFile(rows, format, local, context);
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto out, storage::CreateRemoteFile(path, target, storage_options));
-  ARROW_ASSIGN_OR_RAISE(const int64_t count, files::WriteRows(rows, format, out, context));
-  ARROW_RETURN_NOT_OK(out->Close());
-  return count;
-}
-
 }  // namespace
 
 Flags RowOutput::OwnFlags() {
-  return {Value("-o,--output", "FILE", "Write a .csv, .jsonl or .parquet file"),
-          Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl or parquet")};
+  return {Value("-o,--output", "FILE", "Write a .csv, .jsonl, .parquet or .xlsx file"),
+          Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl, parquet or xlsx")};
 }
 
 Result<RowOutput> RowOutput::From(Invocation& call) {
@@ -60,6 +46,8 @@ Result<RowOutput> RowOutput::From(Invocation& call) {
   ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(name));
   if (format == files::Format::kParquet && !output.is_file())
     return Fail(ErrorKind::kUsage, "Parquet needs -o FILE");
+  if (format == files::Format::kWorkbook && !output.is_file())
+    return Fail(ErrorKind::kUsage, "xlsx needs -o FILE");
   return output;
 }
 
@@ -79,7 +67,7 @@ Status RowOutput::Write(arrow::RecordBatchReader& rows, const std::string& targe
         .status();
   call.context.progress().Begin("Writing", 0);
   ARROW_ASSIGN_OR_RAISE(const int64_t count, WithProgress(call.context, [&] {
-                          return SaveRows(rows, format, path_, target, storage_options_,
+                          return sync::SaveRows(rows, format, {path_, target, storage_options_},
                                           call.context);
                         }));
   Json summary = {{"rows", count}, {"output", path_}};

@@ -1,10 +1,10 @@
 #include "lakefeed/files/xlsx/cells.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <optional>
 
-#include <arrow/util/utf8.h>
 #include <fmt/format.h>
 
 namespace lakefeed::files::xlsx {
@@ -37,6 +37,14 @@ bool ReadsAsEscape(std::string_view text) {
   if (!DigitsAt(text)) return false;
   const std::string_view rest = text.substr(kEscapeBytes - 1);
   return rest[0] == '_' || IsControl(rest[0]) || IsNonCharacter(rest);
+}
+
+void AppendUtf8(uint32_t point, std::string& out) {
+  constexpr std::array<uint32_t, 3> kLimits = {0x80, 0x800, 0x10000};
+  constexpr std::array<uint32_t, 4> kLeads = {0x00, 0xC0, 0xE0, 0xF0};
+  auto more = std::ranges::upper_bound(kLimits, point) - kLimits.begin();
+  out += static_cast<char>(kLeads[more] | (point >> (6 * more)));
+  for (; more > 0; --more) out += static_cast<char>(0x80 | ((point >> (6 * (more - 1))) & 0x3F));
 }
 
 }  // namespace
@@ -82,8 +90,7 @@ void AppendUnescaped(std::string_view text, std::string& out) {
                                           : std::nullopt;
       used *= 2;
     }
-    std::array<uint8_t, 4> bytes = {'_'};
-    out.append(bytes.data(), point ? arrow::util::UTF8Encode(bytes.data(), *point) : &bytes[1]);
+    AppendUtf8(point.value_or('_'), out);
     text.remove_prefix(point ? used : 1);
   }
   out += text;

@@ -1,0 +1,173 @@
+"""Runs a job for the functions of `lakefeed.sync` and for the SyncDB class."""
+
+import json
+import queue
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from lakefeed import _engine
+from lakefeed._arguments import PathLike, encode
+from lakefeed._sync_functions import Functions
+from lakefeed.errors import Error, UsageError, from_engine
+from lakefeed.sync_results import ExpectationWarning, SyncError, SyncResults, TableSyncResult
+
+_FUNCTION_KEYS = ("transform", "arrow_transform", "on_batch")
+_KINDS = {datetime: "datetime", date: "date", time: "time", Decimal: "decimal"}
+_FAILURES_NAMED = 5
+
+Write = Callable[[str], object]
+
+
+def parameters(values: Any) -> list[object]:
+    """The values for a condition's `?`, as the engine takes them."""
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
+        raise UsageError("params must be a list, with one value for each ?")
+    return [_parameter(value) for value in values]
+
+
+def _parameter(value: Any) -> object:
+    if isinstance(value, bytes | bytearray | memoryview):
+        return {"kind": "bytes", "value": value.hex()}
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        value = Decimal(value)
+    for type_, kind in _KINDS.items():
+        if isinstance(value, type_):
+            return {"kind": kind, "value": f"{value:f}" if type_ is Decimal else str(value)}
+    if type(value).__module__ == "numpy" and value.dtype.kind in "biuf":
+        return value.item()
+    return str(value) if isinstance(value, UUID) else value
+
+
+def _exact(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: _exact(item) for key, item in value.items()}
+    return f"{value:f}" if isinstance(value, Decimal) else value
+
+
+def _spec(spec: object, functions: Functions) -> object:
+    if not isinstance(spec, Mapping):
+        return spec
+    plain = {key: _exact(value) for key, value in spec.items()}
+    for key in _FUNCTION_KEYS:
+        if callable(spec.get(key)):
+            plain[key] = functions.name_of(spec[key])
+    for key in ("filter", "where"):
+        if isinstance(given := spec.get(key), Mapping) and given.get("params") is not None:
+            plain[key] = {**given, "params": parameters(given["params"])}
+    return plain
+
+
+class Job:
+    """It has been checked, and can be run once."""
+
+    def __init__(self, job: Mapping[str, Any] | PathLike) -> None:
+        self._functions = functions = Functions()
+        if isinstance(job, Mapping):
+            tables = job["tables"]
+            if isinstance(tables, Mapping):
+                tables = {name: _spec(spec, functions) for name, spec in tables.items()}
+            elif hasattr(tables, "__iter__"):
+                tables = [tables] if isinstance(tables, str) else tables
+                tables = [_spec(spec, functions) for spec in tables]
+            defaults = _spec(job.get("defaults") or {}, functions)
+            self._job = _engine.Job.parse(encode({**job, "tables": tables, "defaults": defaults}))
+        else:
+            self._job = _engine.Job.read(json.loads(encode({"path": job}))["path"])
+        self.facts: dict[str, Any] = json.loads(self._job.facts())
+        functions.folder = Path(self.facts["folder"])
+        for name in self.facts["functions"]:
+            if failure := functions.find(name):
+                cause = functions.raised[-1][1]
+                raise UsageError(failure) if isinstance(cause, Exception) else cause from cause
+
+    def run(self, summary: Write | None, progress: Write | None, **changes: object) -> SyncResults:
+        """`changes` may be `dry_run` and `select`."""
+        exits: list[BaseException] = []
+
+        def stop(error: BaseException) -> None:
+            exits.append(error)
+            self._job.cancel()
+
+        self._functions.on_exit = stop
+        work = partial(self._job.run, encode(changes), self._functions, progress)
+        try:
+            alone = self.facts["functions"] and self.facts["max_workers"] == 1
+            report, text = self._serving(work, stop) if alone else work()
+        except Error:
+            if not exits:
+                raise
+        if exits:
+            raise exits[0]
+        if summary and text:
+            summary(text)
+        return SyncResults(json.loads(report))
+
+    def _serving(self, work: Callable[[], Any], stop: Callable[[BaseException], None]) -> Any:
+        """Runs the engine on another thread, and the user's functions on this one."""
+        errands: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
+        errands = queue.SimpleQueue()
+        outcome: Future[Any] = Future()
+
+        def ask(task: Callable[[], Any]) -> Any:
+            answer: Future[Any] = Future()
+            errands.put((task, answer))
+            return answer.result()
+
+        self._functions.call = ask
+        outcome.add_done_callback(lambda _: errands.put(None))
+        engine = threading.Thread(target=_settle, args=(work, outcome), name="lakefeed")
+        engine.start()
+        while not outcome.done():
+            errand = None
+            try:
+                if errand := errands.get():
+                    _settle(*errand)
+            except BaseException as error:  # From a signal's handler.
+                stop(error)
+                if errand and not errand[1].done():
+                    errand[1].set_exception(error)
+        engine.join()
+        return outcome.result()
+
+    def failure(
+        self, results: SyncResults, kind: type[SyncError] = SyncError, stacklevel: int = 3
+    ) -> SyncError | None:
+        """Warns of failed expectations, and gives the error for the tables that failed otherwise."""
+        failed: list[TableSyncResult] = []
+        for result in results:
+            if result.expectations_failed and result.error_kind == "check":
+                warnings.warn(_named(result), ExpectationWarning, stacklevel)
+            elif not result.ok:
+                failed.append(result)
+        if not failed:
+            return None
+        errors: list[BaseException] = []
+        for result in failed:
+            errors.append(from_engine(result.error_kind or "", _named(result)))
+            errors[-1].__cause__ = self._functions.cause_of(result.error or "")
+        lines = [f"{len(failed)} of {len(results)} tables failed:"]
+        lines += map(str, errors[:_FAILURES_NAMED])
+        error = kind("\n  ".join(lines), results, errors)
+        error.__cause__ = next((each.__cause__ for each in errors if each.__cause__), None)
+        return error
+
+
+def _named(result: TableSyncResult) -> str:
+    return f"{result.name}: {result.error}"
+
+
+def _settle(task: Callable[[], Any], answer: Future[Any]) -> None:
+    try:
+        answer.set_result(task())
+    except BaseException as error:
+        if answer.done():
+            raise
+        answer.set_exception(error)

@@ -1,0 +1,122 @@
+"""Syncing many tables into Delta or into another database."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lakefeed._arguments import PathLike
+from lakefeed._sync_run import Job
+from lakefeed.errors import UsageError
+from lakefeed.sync_results import SyncResults
+
+# A locator, a Delta folder or URL, or a mapping as in a job file.
+Endpoint = PathLike | Mapping[str, Any]
+Spec = Mapping[str, Any]
+Tables = Mapping[str, Spec | None] | Iterable[Spec | str]
+
+# The settings that are not also keys of a table.
+_SETTINGS = frozenset(
+    {
+        "connections",
+        "dry_run",
+        "max_retained_wal",
+        "max_workers",
+        "memory",
+        "progress_mode",
+        "retry_count",
+        "retry_delay_seconds",
+        "slot",
+        "snapshot_age",
+        "verbose",
+    }
+)
+
+
+def _run(job: Job, raise_errors: bool, shown: bool, **changes: object) -> SyncResults:
+    writers = (sys.stdout.write, sys.stderr.write) if shown else (None, None)
+    results = job.run(*writers, **changes)
+    error = job.failure(results, stacklevel=4)
+    if error and raise_errors:
+        raise error
+    return results
+
+
+def _job(source: Endpoint, target: Endpoint, tables: Tables, defaults: Spec, given: Spec) -> Job:
+    settings = {"verbose": "none", "progress_mode": "none", **given}
+    return Job(
+        {
+            "source": source,
+            "target": target,
+            "settings": settings,
+            "defaults": defaults,
+            "tables": tables,
+        }
+    )
+
+
+def sync_tables(
+    source: Endpoint,
+    target: Endpoint,
+    tables: Tables,
+    *,
+    defaults: Spec | None = None,
+    select: Iterable[str] | None = None,
+    raise_errors: bool = True,
+    **settings: Any,
+) -> SyncResults:
+    """Runs a job whose parts are those of a job file. Functions may stand in place of their names.
+
+    It releases the GIL, and stops on Ctrl-C. A table that fails its `expect` gives a warning. Any
+    other failure raises `SyncError` once all tables have run, unless `raise_errors` is False.
+    """
+    job = _job(source, target, tables, defaults or {}, settings)
+    return _run(job, raise_errors, True, select=select)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def schema_spec(schema: str | None, destination_schema: str | None, exclude: Any) -> dict[str, Any]:
+    """The entry for all tables of a schema."""
+    if not isinstance(schema, str | None) or not isinstance(destination_schema, str | None):
+        raise UsageError("a schema's name must be text")
+    spec = {"source": f"{_quoted(schema)}.*" if schema else "*", "exclude": exclude or []}
+    if destination_schema:
+        spec["destination"] = f"{_quoted(destination_schema)}.*"
+    return spec
+
+
+def sync_schema(
+    source: Endpoint,
+    target: Endpoint,
+    schema: str | None = None,
+    *,
+    destination_schema: str | None = None,
+    exclude: Iterable[str] = (),
+    table_prefix: str = "",
+    table_suffix: str = "",
+    select: Iterable[str] | None = None,
+    raise_errors: bool = True,
+    **options: Any,
+) -> SyncResults:
+    """Like `sync_tables`, for every table of `schema`, or of the source's default schema.
+
+    `options` are settings of the job, and keys for every table.
+    """
+    settings = {key: options.pop(key) for key in _SETTINGS & options.keys()}
+    spec = schema_spec(schema, destination_schema, exclude)
+    spec |= {"table_prefix": table_prefix, "table_suffix": table_suffix, **options}
+    return _run(_job(source, target, [spec], {}, settings), raise_errors, True, select=select)
+
+
+def sync_job(
+    path: PathLike,
+    *,
+    dry_run: bool | None = None,
+    select: Iterable[str] | None = None,
+    verbose: bool = False,
+    raise_errors: bool = True,
+) -> SyncResults:
+    """Like `sync_tables`, for a job file. With `verbose` it reports as the file's settings say."""
+    return _run(Job(path), raise_errors, verbose, dry_run=dry_run, select=select)

@@ -1,0 +1,119 @@
+#include <memory>
+#include <utility>
+
+#include "lakefeed/db/filter.h"
+#include "lakefeed/db/source.h"
+#include "lakefeed/files/text_stream.h"
+#include "lakefeed/storage/options.h"
+#include "lakefeed/sync/parse/parse.h"
+#include "lakefeed/sync/transfer/places.h"
+#include "lakefeed/sync/transfer/transfer.h"
+
+namespace lakefeed::sync {
+namespace {
+
+constexpr int64_t kMaxQueryBytes = 16 * kMiB;
+
+// "SELECT * FROM notes.sql" is a query, though it ends like a file's name.
+bool NamesFile(const std::string& query) {
+  const std::string lower = Lower(Strip(query));
+  return lower.ends_with(".sql") && !Contains(lower, '\n') && !lower.starts_with("select ") &&
+         !lower.starts_with("with ");
+}
+
+Result<std::string> ReadText(const std::string& path, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, files::InputFile::Open(path, context));
+  ARROW_ASSIGN_OR_RAISE(const auto text, files::DetectEncoding(file, std::nullopt, context));
+  ARROW_ASSIGN_OR_RAISE(const auto stream, files::TextStream::Open(text));
+  while (!stream->ended()) {
+    ARROW_RETURN_NOT_OK(stream->Extend());
+    if (std::ssize(stream->rest()) > kMaxQueryBytes) {
+      return Fail(ErrorKind::kUsage, "it has over 16 MB, which is too long for a query");
+    }
+  }
+  return std::string(stream->rest());
+}
+
+Result<std::string> BoundQuery(db::Engine engine, const std::string& query, const Json& parameters,
+                               Context& context) {
+  const Result<std::string> text = NamesFile(query) ? ReadText(query, context) : query;
+  ARROW_RETURN_NOT_OK(About(query, text.status()));
+  return db::BindQuery(engine, *text, parameters.is_null() ? Json::array() : parameters);
+}
+
+Result<db::ScanRequest> RequestAll(db::Source& source, const Budget& budget) {
+  db::ScanRequest request{.batch_bytes = budget.batch_bytes()};
+  std::vector<int> open;
+  for (const db::Column& column : source.relation().columns) {
+    const auto index = static_cast<int>(request.columns.size());
+    request.columns.push_back({index, column.type});
+    if (column.type_follows_data) open.push_back(index);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto types,
+                        open.empty() ? std::vector<TypePtr>() : source.InferTypes(open, ""));
+  for (size_t i = 0; i < open.size(); ++i) request.columns[open[i]].type = types[i];
+  return request;
+}
+
+/// The source must outlive the reader.
+Result<ReaderPtr> ReadAll(db::Source& source, const Budget& budget, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request, RequestAll(source, budget));
+  arrow::FieldVector fields;
+  for (const auto& [column, type] : request.columns) {
+    fields.push_back(arrow::field(source.relation().columns[column].name, type));
+  }
+  const SchemaPtr schema = arrow::schema(std::move(fields));
+  ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, source.Scan(request));
+  std::shared_ptr<db::RowStream> stream = std::move(streams.front());
+  return MakeReader(schema, [schema, stream = std::move(stream), &source, &context,
+                             rows = int64_t{0}]() mutable -> Result<BatchPtr> {
+    if (!stream) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, stream->Next(context.cancellation()));
+    if (!batch.rows) {
+      stream = nullptr;
+      ARROW_RETURN_NOT_OK(source.ConfirmSnapshot());
+      return nullptr;
+    }
+    if (!batch.misfits.empty()) {
+      const db::Misfit& misfit = batch.misfits[0];
+      return Fail(ErrorKind::kData, "column '{}' has {} in row {}; cast it to text in a query",
+                  schema->field(misfit.column)->name(), misfit.what,
+                  WithCommas(rows + misfit.row + 1));
+    }
+    rows += batch.rows->num_rows();
+    return arrow::RecordBatch::Make(schema, batch.rows->num_rows(), batch.rows->columns());
+  });
+}
+
+}  // namespace
+
+Result<int64_t> Export(const Json& arguments, Context& context) {
+  Arguments in(arguments);
+  const Json& given = in.Take("source");
+  const Json& parameters = in.Take("params");
+  const auto table = in.Text("table");
+  const auto query = in.Text("query");
+  const FilePlace file{in.Text("file").value_or(""), "", storage::TakeOptions(in)};
+  const std::string format_name = in.Text("format").value_or(file.path);
+  ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(in.Size("memory"), std::nullopt));
+  if (table.has_value() == query.has_value()) in.Reject("give either a table or a query");
+  if (table && !parameters.empty()) in.Reject("parameters are for a query");
+  ARROW_RETURN_NOT_OK(in.Finish());
+  ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(format_name));
+  ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint, ParseEndpoint(given));
+  if (!endpoint.engine) {
+    return Fail(ErrorKind::kUsage,
+                "the source is not a database; for a Delta table, use `lakefeed read -o FILE`");
+  }
+  db::Selector selector{.table = table.value_or("")};
+  if (query) {
+    ARROW_ASSIGN_OR_RAISE(selector.query, BoundQuery(*endpoint.engine, *query, parameters, context));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto source,
+                        db::OpenSource(endpoint.locator, selector, context.cancellation()));
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, ReadAll(*source, budget, context));
+  context.progress().Begin("Writing", source->relation().estimated_rows);
+  return SaveRows(*rows, format, file, context);
+}
+
+}  // namespace lakefeed::sync
