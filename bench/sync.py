@@ -128,7 +128,9 @@ def unchanged(source: Postgres, tables: int, rounds: int) -> None:
             runs = {"First run": [run("full")]}
             far.requests = 0
             runs["Unchanged"] = [run("none") for _ in range(rounds)]
-    report.heading(f"{tables} tables of 100 rows, on Azurite behind {ROUND_TRIP_SECONDS * 1e3:.0f} ms")
+    report.heading(
+        f"{tables} tables of 100 rows, on Azurite behind {ROUND_TRIP_SECONDS * 1e3:.0f} ms"
+    )
     print_table(runs)
     print(f"\nAn unchanged run makes {far.requests / rounds / tables:.1f} requests a table.\n")
     trips = summarise(runs["Unchanged"]).seconds / ROUND_TRIP_SECONDS

@@ -78,7 +78,9 @@ def test_the_changes_of_a_version_lead_from_the_one_before(case):
         if old is not None and new is not None:
             if not old.schema.equals(new.schema):
                 old_rows = rows(in_columns_of(new.schema, old))
-            assert applied(old_rows, table.changes(version, version).to_arrow()) == new_rows, version
+            assert applied(old_rows, table.changes(version, version).to_arrow()) == new_rows, (
+                version
+            )
             net = table.changes(version, version, net=True).to_arrow()
             assert applied(old_rows, net) == new_rows, version
             assert len(net) == (old_rows - new_rows).total() + (new_rows - old_rows).total()

@@ -73,7 +73,9 @@ class History:
         else:
             gone = self.rows[::4]
             signs = [-1] * len(gone) + [1] * len(fresh)
-            lakefeed.write_changes(self.target, self.arrow(gone + fresh).append_column("_weight", [signs]))
+            lakefeed.write_changes(
+                self.target, self.arrow(gone + fresh).append_column("_weight", [signs])
+            )
             self.rows = [row for i, row in enumerate(self.rows) if i % 4] + fresh
         self.versions[lakefeed.Table(self.target).version] = self.rows
 
@@ -86,7 +88,9 @@ def test_random_histories(target, tmp_path, seed):
     for _ in range(14):
         history.step()
         if history.random.random() < 0.5:
-            changes = lakefeed.Table(target).changes(position + 1, net=history.random.random() < 0.5)
+            changes = lakefeed.Table(target).changes(
+                position + 1, net=history.random.random() < 0.5
+            )
             position = changes.end
             lakefeed.write_changes(copy, changes, positions={"source": position}, **options)
             assert bag(judge.query(copy)) == bag(history.rows)

@@ -45,7 +45,9 @@ def stored(target):
 
 
 def test_weights_are_netted_and_rows_may_repeat(target):
-    data = pa.concat_tables([weighted({1: 3, 2: -1, 3: 10**15, 4: 0}), weighted({2: 1, 3: -(10**15)})])
+    data = pa.concat_tables(
+        [weighted({1: 3, 2: -1, 3: 10**15, 4: 0}), weighted({2: 1, 3: -(10**15)})]
+    )
     result = lakefeed.write_changes(target, data)
     assert (result.version, result.committed, result.inserted, result.deleted) == (0, True, 3, 0)
     result = apply(target, {1: -2, 5: 40_000})
@@ -98,7 +100,9 @@ def test_deltalake_reads_the_change_feed(target, vectors):
 def test_a_retraction_that_matches_nothing(target):
     apply(target, {1: 1, 2: 1}, change_feed=True)
     before = judge.table_files(target)
-    with pytest.raises(lakefeed.DataError, match=r"3 retractions matched no row .* id=1, part='p1'"):
+    with pytest.raises(
+        lakefeed.DataError, match=r"3 retractions matched no row .* id=1, part='p1'"
+    ):
         apply(target, {1: -3, 3: 1, 9: -1}, positions={"a": 1})
     assert judge.table_files(target) == before
     result = apply(target, {1: -3, 3: 1, 9: -1}, on_unmatched="ignore")
@@ -277,7 +281,9 @@ def test_the_loser_of_a_race_finds_its_rows_again(target):
     lakefeed.write_changes(target, while_read(weighted({0: -1}), lambda: apply(target, {1: -1})))
     assert stored(target) == Counter(range(2, 20))
     with pytest.raises(lakefeed.DataError, match="id=2"):
-        lakefeed.write_changes(target, while_read(weighted({2: -1}), lambda: apply(target, {2: -1})))
+        lakefeed.write_changes(
+            target, while_read(weighted({2: -1}), lambda: apply(target, {2: -1}))
+        )
     data = while_read(content(3, 4, 30, 31), lambda: apply(target, {3: -1, 5: -1, 30: 1, 40: 1}))
     lakefeed.write_changes(target, data, replace=True)
     assert stored(target) == Counter([3, 4, 30, 31])

@@ -55,7 +55,10 @@ def test_parameters_are_values_whatever_they_hold(lake):
     tables = {
         f"t{number}": {
             "source": "t",
-            "filter": {"where": "v <> '?;--' AND v = ? AND id >-?", "params": [text, -(number - 1)]},
+            "filter": {
+                "where": "v <> '?;--' AND v = ? AND id >-?",
+                "params": [text, -(number - 1)],
+            },
         }
         for number, text in enumerate(texts)
     }
@@ -75,7 +78,9 @@ def test_no_setting_misreads_a_parameter(lake, setting):
     lake.db.create("t", {"id": "int", "v": "key_text"}, ["id"], list(enumerate(TEXTS)))
     lake.db.run(setting.format(lake.db.name))
     try:
-        lake.run({"t": {"filter": {"where": "v IN (%s, %s) AND id %% 1 = 0", "params": TEXTS[5::2]}}})
+        lake.run(
+            {"t": {"filter": {"where": "v IN (%s, %s) AND id %% 1 = 0", "params": TEXTS[5::2]}}}
+        )
     finally:
         if lake.db.kind == "mysql":
             lake.db.run("SET GLOBAL sql_mode = DEFAULT")
@@ -203,7 +208,9 @@ def test_increments_neither_lose_nor_repeat_a_row(lake, ladders):
                 lake.db.run(f"INSERT INTO {name} VALUES ({step}, {ladder[step]})")
         lake.run(tables)
         found = {kind: copied(lake, name) for name, kind in zip(tables, ladders, strict=True)}
-        assert found == {kind: list(range(len(ladder)))[: step + 1] for kind, ladder in ladders.items()}
+        assert found == {
+            kind: list(range(len(ladder)))[: step + 1] for kind, ladder in ladders.items()
+        }
 
 
 @pytest.mark.parametrize(
@@ -242,11 +249,29 @@ def tagged(kind, value):
     ("lake", "kind", "seen", "later", "stored"),
     [
         ("pg", "real", "0.1", "0.10000001", 0.1),
-        ("pg", "timestamptz", "'2024-01-02 08:00Z'", "'2024-01-02 08:01Z'", tagged("datetime", "2024-01-02T10:00:00+02:00")),
+        (
+            "pg",
+            "timestamptz",
+            "'2024-01-02 08:00Z'",
+            "'2024-01-02 08:01Z'",
+            tagged("datetime", "2024-01-02T10:00:00+02:00"),
+        ),
         ("mysql", "float", "0.1", "0.10000001", 0.1),
         ("mysql", "decimal(9,2)", "100", "100.01", tagged("decimal", "1E+2")),
-        ("mssql", "datetime", "'2024-01-02T00:00:00.003'", "'2024-01-02T00:00:00.007'", tagged("datetime", "2024-01-02T00:00:00.003000")),
-        ("mssql", "datetime2", "'2024-01-02T00:00:00.1234567'", "'2024-01-02T00:00:00.123457'", tagged("datetime", "2024-01-02T00:00:00.123456")),
+        (
+            "mssql",
+            "datetime",
+            "'2024-01-02T00:00:00.003'",
+            "'2024-01-02T00:00:00.007'",
+            tagged("datetime", "2024-01-02T00:00:00.003000"),
+        ),
+        (
+            "mssql",
+            "datetime2",
+            "'2024-01-02T00:00:00.1234567'",
+            "'2024-01-02T00:00:00.123457'",
+            tagged("datetime", "2024-01-02T00:00:00.123456"),
+        ),
         ("sqlite", "text", "'today'", "'tomorrow'", "today"),
         ("sqlite", "real", "1e-7", "2e-7", 1e-7),
     ],
@@ -285,7 +310,9 @@ def logins(database):
     if database.kind == "mysql":
         return int(database.rows("SHOW GLOBAL STATUS LIKE 'Connections'")[0]["Value"])
     wait_until(lambda: not database.loader_sessions())
-    return database.value("SELECT sessions FROM pg_stat_database WHERE datname = current_database()")
+    return database.value(
+        "SELECT sessions FROM pg_stat_database WHERE datname = current_database()"
+    )
 
 
 @at("pg", "mysql")
@@ -294,7 +321,11 @@ def test_connections_are_reused(lake):
     make(lake.db, names)
     if lake.db.kind == "postgres":
         lake.db.run(*(f"INSERT INTO {name} SELECT generate_series(2, 2000)" for name in names))
-        lake.db.run("SELECT pg_stat_force_next_flush()" if lake.db.main.info.server_version >= 150000 else "SELECT")
+        lake.db.run(
+            "SELECT pg_stat_force_next_flush()"
+            if lake.db.main.info.server_version >= 150000
+            else "SELECT"
+        )
     before = logins(lake.db)
     lake.run({name: {"workers": 2} for name in names}, **ONE_BY_ONE)
     # A worker that is still logging in when its table ends is not kept.
@@ -304,7 +335,11 @@ def test_connections_are_reused(lake):
 def test_a_failed_table_leaves_a_usable_connection(lake):
     make(lake.db, "abc")
     lake.db.insert("b", ["id", "v"], [(number, 2**20) for number in range(2, 3000)])
-    tables = {"a": {"filter": "nothing = 1"}, "b": {"types": {"v": "short"}, "batch_size": 9}, "c": {}}
+    tables = {
+        "a": {"filter": "nothing = 1"},
+        "b": {"types": {"v": "short"}, "batch_size": 9},
+        "c": {},
+    }
     results = lake.run(tables, status=1, connections=1)
     assert [bool(table["error"]) for table in results.values()] == [True, True, False]
     assert lake.ids("c") == [1]
@@ -335,7 +370,11 @@ def test_idle_connections_hold_nothing_and_may_die(lake):
 
     gate = Gate(lake.db)
     lake.db.run("INSERT INTO b SELECT generate_series(2, 2000)")
-    tables = {"a": {"source": "b", "destination": "wide", "workers": 2}, "b": GATED, "c": {"workers": 2}}
+    tables = {
+        "a": {"source": "b", "destination": "wide", "workers": 2},
+        "b": GATED,
+        "c": {"workers": 2},
+    }
     process = lake.start(tables, **ONE_BY_ONE)
     gate.wait()
     for pid in lake.db.loader_sessions("state LIKE 'idle%'"):

@@ -58,7 +58,9 @@ def test_ctes_and_temporary_tables_hide_a_table(session):
     assert rows(session, "SELECT ';' /* ; */ FROM lake.t -- ;") == [(";",)]
 
 
-@pytest.mark.parametrize("name", ['".."', '"../out"', '"/out"', '"."', 'a.".."', '"a\\b"', "_delta_log"])
+@pytest.mark.parametrize(
+    "name", ['".."', '"../out"', '"/out"', '"."', 'a.".."', '"a\\b"', "_delta_log"]
+)
 def test_no_name_leads_out_of_the_root(name, tmp_path):
     with Session({"lake": tmp_path / "lake"}) as session:
         for sql in [f"CREATE TABLE lake.{name}.t (id INT)", f"FROM lake.{name}"]:
@@ -170,9 +172,13 @@ def test_pushdown_changes_no_result(session, tmp_path):
         conditions = [f"{name} {op} {value}" for value in some for op in ["=", ">", "<="]]
         conditions += [f"{name} NOT IN ({', '.join(some[:2])})", f"{name} IS NULL OR id = 1"]
         found = [
-            rows(session, " UNION ALL ".join(
-                f"SELECT {at}, id FROM {table} WHERE {each}" for at, each in enumerate(conditions)
-            ))
+            rows(
+                session,
+                " UNION ALL ".join(
+                    f"SELECT {at}, id FROM {table} WHERE {each}"
+                    for at, each in enumerate(conditions)
+                ),
+            )
             for table in ["lake.t", "plain"]
         ]
         assert sorted(found[0]) == sorted(found[1]), name
@@ -230,7 +236,9 @@ def test_extensions_are_neither_fetched_nor_loaded(session):
 
 def test_the_lists_of_functions_are_duckdbs():
     def names(condition):
-        found = duckdb.connect().execute(f"SELECT function_name FROM duckdb_functions() WHERE {condition}")
+        found = duckdb.connect().execute(
+            f"SELECT function_name FROM duckdb_functions() WHERE {condition}"
+        )
         return {name for (name,) in found.fetchall()}
 
     def macros_over(known):
@@ -264,7 +272,11 @@ def test_the_command(tmp_path):
         ([], 2, "give either SQL or --file"),
         (["SELECT \x1b[2J"], 2, "syntax error"),
         (["SELECT 'postgresql://me:hunter2@db/x'::INT"], 1, "Could not convert"),
-        (["FROM a.t", "--catalog", "a=x", "--catalog", "b=y", "--storage-option", "k=v"], 2, "NAME."),
+        (
+            ["FROM a.t", "--catalog", "a=x", "--catalog", "b=y", "--storage-option", "k=v"],
+            2,
+            "NAME.",
+        ),
     ],
 )
 def test_the_commands_errors(arguments, status, message):

@@ -33,7 +33,9 @@ def table(tmp_path):
 
 def rows_of(table, order="id"):
     is_history = "__timestamp" in DeltaTable(str(table)).schema().to_json()
-    return sorted(judge.current(table) if is_history else judge.query(table), key=lambda r: r[order])
+    return sorted(
+        judge.current(table) if is_history else judge.query(table), key=lambda r: r[order]
+    )
 
 
 def ids_of(table):
@@ -243,4 +245,6 @@ def test_soft_deletes_under_a_watermark_follow_a_model(sqlite, tmp_path, seed):
                 sqlite.run(f"INSERT INTO t VALUES ({key}, {clock})")
         job.one(mode="soft_delete", incremental_column="n", destination="t")
         live = "SELECT id, n FROM t WHERE deleted_at IS NULL ORDER BY id"
-        assert judge.query(tmp_path / "lake" / "t", live) == sqlite.rows("SELECT * FROM t ORDER BY id")
+        assert judge.query(tmp_path / "lake" / "t", live) == sqlite.rows(
+            "SELECT * FROM t ORDER BY id"
+        )

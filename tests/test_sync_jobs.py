@@ -58,7 +58,10 @@ def test_patterns_take_tables_but_not_views_excluded_ones_or_those_with_an_entry
     rest = {"source": "public.*", "destination": "raw.*", "exclude": ["TMP_?", "public.audit"]}
     tables = {"rest": rest | {"table_prefix": "a_", "table_suffix": "_z"}, "items": {}}
     result = job.run(tables)
-    assert [table["destination"] for table in result["tables"]] == ["raw.a_orders_z", "public.items"]
+    assert [table["destination"] for table in result["tables"]] == [
+        "raw.a_orders_z",
+        "public.items",
+    ]
     assert sorted(str(path.relative_to(lake)) for path in lake.glob("*/*")) == [
         "public/items",
         "raw/a_orders_z",
@@ -84,7 +87,20 @@ def test_new_and_vanished_tables_are_reported(pg, job, tmp_path, into):
     assert result["vanished_tables"] == ["main.x_a" if into == "sqlite" else "public.x_a"]
 
 
-ODD_NAMES = ["..", ".", "../../out", "a/b", "a.b", "a b", 'q"q', "_delta_log", "表", "%2F", "~2F", "*"]
+ODD_NAMES = [
+    "..",
+    ".",
+    "../../out",
+    "a/b",
+    "a.b",
+    "a b",
+    'q"q',
+    "_delta_log",
+    "表",
+    "%2F",
+    "~2F",
+    "*",
+]
 
 
 @pytest.mark.parametrize("mode", ["history", "upsert"])
@@ -188,7 +204,10 @@ def test_a_dry_run_reports_tables_and_columns_and_writes_nothing(pg, job, lake, 
     create(pg, "new")
     before = {path: path.stat().st_mtime_ns for path in lake.rglob("*")}
     result = by_name(job.run(["old", "new"], "--dry-run", **options))
-    assert (result["old"]["columns_added"], result["old"]["columns_dropped"]) == (["extra"], ["gone"])
+    assert (result["old"]["columns_added"], result["old"]["columns_dropped"]) == (
+        ["extra"],
+        ["gone"],
+    )
     assert (result["old"]["table_created"], result["new"]["table_created"]) == (False, True)
     assert all(table["dry_run"] and not table["rows_written"] for table in result.values())
     assert {path: path.stat().st_mtime_ns for path in lake.rglob("*")} == before

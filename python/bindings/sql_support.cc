@@ -39,7 +39,8 @@ int64_t SaveRows(const nb::handle stream, const std::string& format_name, const 
   return Call([&](Context& context) -> Result<int64_t> {
     ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(format_name));
     if (path.empty()) {
-      if (format == files::Format::kParquet) return Fail(ErrorKind::kUsage, "Parquet needs -o FILE");
+      if (format == files::Format::kParquet)
+        return Fail(ErrorKind::kUsage, "Parquet needs -o FILE");
       return files::WriteRows(*rows, format, std::make_shared<arrow::io::StdoutStream>(), context);
     }
     if (storage::IsRemote(path))

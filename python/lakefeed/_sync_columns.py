@@ -121,7 +121,7 @@ def _numbers(values: list[Any], kinds: set[type], given: pa.DataType) -> pa.Arra
         if pa.types.is_float32(given) and (kept := _unaltered(values, given)):
             return kept
         floats = values if kinds == {float} else _each(float, values)
-        if floats is values or floats == values or Decimal not in kinds and _same(floats, values):
+        if floats is values or floats == values or (Decimal not in kinds and _same(floats, values)):
             return pa.array(floats, pa.float64())
     elif kinds == {int} and not pa.types.is_decimal(given):
         for type_ in ([given] if pa.types.is_integer(given) else []) + [pa.int64()]:
@@ -152,7 +152,9 @@ def _decimals(values: list[Any], given: pa.DataType) -> pa.Array:
             return _at_scale(values, given)
         scale = given.scale
     if whole + needed_scale > _MAX_DIGITS:
-        raise ValueError(f"its numbers need over {_MAX_DIGITS} digits; round them, or make them text")
+        raise ValueError(
+            f"its numbers need over {_MAX_DIGITS} digits; round them, or make them text"
+        )
     scale = min(scale, _MAX_DIGITS - whole)
     return _at_scale(values, pa.decimal128(max(whole + scale, 1), scale))
 

@@ -106,7 +106,9 @@ class Functions:
                 sys.path.insert(0, folder)
         importlib.invalidate_caches()
         module = self._file(where) if where.endswith(".py") else importlib.import_module(where)
-        found: Any = reduce(lambda owner, part: getattr(owner, part, None), attribute.split("."), module)
+        found: Any = reduce(
+            lambda owner, part: getattr(owner, part, None), attribute.split("."), module
+        )
         if not callable(found):
             raise UsageError(f"{where} has no function '{attribute}'")
         function: Function = found

@@ -36,7 +36,9 @@ def difference(before, after):
 def listed(feed, *columns):
     """The feed as sorted tuples: version, change type, then `columns`."""
     names = ["_commit_version", "_change_type", *columns]
-    return sorted((tuple(row[name] for name in names) for row in pa.table(feed).to_pylist()), key=repr)
+    return sorted(
+        (tuple(row[name] for name in names) for row in pa.table(feed).to_pylist()), key=repr
+    )
 
 
 def assert_net(feed, before, after):

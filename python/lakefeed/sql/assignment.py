@@ -75,9 +75,11 @@ def _converted(column: Column, target: Column) -> str:
     cast = f"CAST({value} AS {target.type})"
     if column.type.id == "map" and target.type.id == "struct":
         cast, fits = _map_as_struct(value, target.type)
-    elif column.type.id == "null" or target.type.id in ("float", "double", "varchar"):
-        return cast
-    elif column.type.id == "varchar":
+    elif (
+        column.type.id == "null"
+        or target.type.id in ("float", "double", "varchar")
+        or column.type.id == "varchar"
+    ):
         return cast
     else:
         fits = f"TRY_CAST({cast} AS {column.type}) IS NOT DISTINCT FROM {value}"
@@ -90,4 +92,7 @@ def _map_as_struct(value: str, struct: Any) -> tuple[str, str]:
     """Flowtide builds structs with MAP. Gives the struct, and whether it has all the keys."""
     names = [literal(name) for name, _ in struct.children]
     fields = ", ".join(f"{name}: {value}[{name}]" for name in names)
-    return f"CAST({{{fields}}} AS {struct})", f"list_has_all([{', '.join(names)}], map_keys({value}))"
+    return (
+        f"CAST({{{fields}}} AS {struct})",
+        f"list_has_all([{', '.join(names)}], map_keys({value}))",
+    )

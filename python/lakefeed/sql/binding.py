@@ -68,7 +68,10 @@ class Binder:
     """Each table is opened once, so that all its uses see one version, unless `versions` has it."""
 
     def __init__(
-        self, connection: Connection, catalogs: Catalogs, versions: dict[Place, Version] | None = None
+        self,
+        connection: Connection,
+        catalogs: Catalogs,
+        versions: dict[Place, Version] | None = None,
     ) -> None:
         self._connection = connection
         self._catalogs = catalogs

@@ -45,7 +45,9 @@ def run_sql(flags: Flags, as_json: bool) -> None:
 
 def run_stream(flags: Flags, as_json: bool) -> None:
     spelled = {name: flags.get(name) for name in ("key", "partition_by")}
-    settings = json.loads(_engine.sql_settings(encode(spelled | {"interval": flags.get("interval", "10s")})))
+    settings = json.loads(
+        _engine.sql_settings(encode(spelled | {"interval": flags.get("interval", "10s")}))
+    )
     if not 1 <= settings["interval_ms"] <= LONGEST_INTERVAL_MS:
         raise UsageError("--interval must be between 1ms and 7 days")
     if flags.get("once") and "interval" in flags:

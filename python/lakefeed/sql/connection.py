@@ -81,7 +81,9 @@ class Connection:
             self.duck = duckdb.connect(config=config)
         self._numbers = itertools.count(1)
         self._sources: list[str] = []
-        self.run("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
+        self.run(
+            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false"
+        )
 
     def close(self) -> None:
         self.duck.close()

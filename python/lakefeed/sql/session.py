@@ -1,6 +1,5 @@
 """Runs statements once."""
 
-
 from typing import Any, Self, Unpack
 
 import pyarrow as pa
@@ -66,7 +65,9 @@ class Session:
             assignments = as_new_columns(columns, insert.columns)
         else:
             assignments = into_columns(self.connection, columns, insert, table.schema)
-        with self.connection.reader(f"SELECT {select_list(assignments)} FROM ({query.sql})") as rows:
+        with self.connection.reader(
+            f"SELECT {select_list(assignments)} FROM ({query.sql})"
+        ) as rows:
             return write(
                 place.location,
                 rows,

@@ -153,10 +153,14 @@ class Stream:
             latest = new = inputs.versions_in(bound)
             if self._replay:
                 new = inputs.following(latest, state.versions if state else {})
-                bound = Binder(self._connection, self._session.catalogs, new).bind(self._insert.query)
+                bound = Binder(self._connection, self._session.catalogs, new).bind(
+                    self._insert.query
+                )
             self._check_inputs(output, new)
             columns = self._connection.columns(bound.sql)
-            assignments = output.assignments(columns, taking_over=state is None and output.has_rows())
+            assignments = output.assignments(
+                columns, taking_over=state is None and output.has_rows()
+            )
             query = _Query(bound, columns, self._plan(bound, columns), assignments)
             target = self._state_at(query, new)
 
@@ -195,7 +199,9 @@ class Stream:
         """None if the output is to be filled for the first time."""
         state = output.state
         if state is not None and state.query == self._identity:
-            return self._unrecorded[1] if self._unrecorded and self._unrecorded[0] == state else state
+            return (
+                self._unrecorded[1] if self._unrecorded and self._unrecorded[0] == state else state
+            )
         taking_over = self._rebuild or (self._insert.overwrite and state is None)
         if not taking_over and (state is not None or output.has_rows()):
             made_by = "another query" if state else "something other than a stream"
@@ -268,7 +274,9 @@ class Stream:
 
 def _changes(work: Work, query: _Query, output: Output) -> str | None:
     plan, names = query.plan, [each.name for each in query.assignments]
-    as_computed = [each.sql for each in query.assignments] == [quoted(c.name) for c in query.columns]
+    as_computed = [each.sql for each in query.assignments] == [
+        quoted(c.name) for c in query.columns
+    ]
     if plan.totals and output.table and as_computed:
         return plan.totals.changes(work, output.table, names)
     return plan.root.changes(work) if plan.root else None
@@ -277,7 +285,9 @@ def _changes(work: Work, query: _Query, output: Output) -> str | None:
 def _lags(recorded: State | None, state: State) -> bool:
     """Whether the state is worth a commit of its own."""
     known = recorded.versions if recorded else {}
-    behind = (version - known.get(table, -MAX_UNRECORDED) for table, version in state.versions.items())
+    behind = (
+        version - known.get(table, -MAX_UNRECORDED) for table, version in state.versions.items()
+    )
     return sum(map(abs, behind)) >= MAX_UNRECORDED
 
 

@@ -31,7 +31,8 @@ std::string TakeText(Invocation& call, const char* key) {
 
 Flags RowOutput::OwnFlags() {
   return {Value("-o,--output", "FILE", "Write a .csv, .jsonl, .parquet or .xlsx file"),
-          Value("--format", "FORMAT", "table (on a terminal), csv (in a pipe), jsonl, parquet or xlsx")};
+          Value("--format", "FORMAT",
+                "table (on a terminal), csv (in a pipe), jsonl, parquet or xlsx")};
 }
 
 Result<RowOutput> RowOutput::From(Invocation& call) {
@@ -68,7 +69,7 @@ Status RowOutput::Write(arrow::RecordBatchReader& rows, const std::string& targe
   call.context.progress().Begin("Writing", 0);
   ARROW_ASSIGN_OR_RAISE(const int64_t count, WithProgress(call.context, [&] {
                           return sync::SaveRows(rows, format, {path_, target, storage_options_},
-                                          call.context);
+                                                call.context);
                         }));
   Json summary = {{"rows", count}, {"output", path_}};
   if (facts.is_object()) summary.update(facts);

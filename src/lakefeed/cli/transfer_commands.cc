@@ -63,15 +63,16 @@ Command ExportCommand() {
 }
 
 Command ImportCommand() {
-  return {"import",
-          "Add a file's rows to a database's table, in one transaction",
-          Flags{Positional("FILE", "CSV, JSON Lines, Parquet or xlsx; - is standard input"),
-                Positional("DESTINATION", "A URL, a connection string, or a variable that holds one"),
-                Positional("TABLE", "It is created if it is missing"),
-                Switch("--replace", "Delete the table's rows first")} +
-              FileFlags() + Flags{MemoryFlag(), StorageFlag()},
-          {"lakefeed import prices.xlsx SHOP_URL public.prices --replace"},
-          RunImport};
+  return {
+      "import",
+      "Add a file's rows to a database's table, in one transaction",
+      Flags{Positional("FILE", "CSV, JSON Lines, Parquet or xlsx; - is standard input"),
+            Positional("DESTINATION", "A URL, a connection string, or a variable that holds one"),
+            Positional("TABLE", "It is created if it is missing"),
+            Switch("--replace", "Delete the table's rows first")} +
+          FileFlags() + Flags{MemoryFlag(), StorageFlag()},
+      {"lakefeed import prices.xlsx SHOP_URL public.prices --replace"},
+      RunImport};
 }
 
 }  // namespace lakefeed::cli

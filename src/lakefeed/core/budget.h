@@ -24,6 +24,7 @@ class Budget {
   static Result<Budget> Make(std::optional<int64_t> memory_bytes, std::optional<int> workers);
 
   int workers() const { return workers_; }
+  int64_t memory_bytes() const { return memory_bytes_; }
 
   /// One record batch. A few are in flight for each worker.
   int64_t batch_bytes() const;

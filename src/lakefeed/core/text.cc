@@ -116,6 +116,10 @@ std::optional<std::string> PercentDecode(std::string_view text) {
   return out;
 }
 
+std::string DecodedUrl(std::string_view text) {
+  return PercentDecode(text).value_or(std::string(text));
+}
+
 std::string Hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string out;

@@ -33,6 +33,8 @@ std::string PercentEncode(std::string_view text, std::string_view also_safe = ""
 
 /// Empty if a percent sign is not followed by two hex digits.
 std::optional<std::string> PercentDecode(std::string_view text);
+/// Text that does not decode is taken as it is.
+std::string DecodedUrl(std::string_view text);
 
 std::string Hex(std::string_view bytes);
 bool IsUtf8(std::string_view text);

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "lakefeed/core/calendar.h"
-#include "lakefeed/core/value_text.h"
 #include "lakefeed/core/text.h"
+#include "lakefeed/core/value_text.h"
 
 namespace lakefeed::db {
 namespace {

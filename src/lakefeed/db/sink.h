@@ -95,6 +95,8 @@ class Sink {
   virtual ~Sink() = default;
 
   virtual bool exists() const = 0;
+  /// Those that rows can be written to, before Prepare.
+  virtual Names columns() const = 0;
 
   /// What Commit last stored under `key`.
   virtual Result<std::optional<std::string>> ReadWatermark(const std::string& key) = 0;

@@ -11,10 +11,6 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr int kLastPort = 65'535;
 
-std::string Decoded(std::string_view text) {
-  return PercentDecode(text).value_or(std::string(text));
-}
-
 /// Where "?name=", or a final "?", begins the options. Any other question mark is part of a
 /// password.
 size_t OptionsBegin(std::string_view text) {
@@ -43,7 +39,7 @@ Status ParseAddress(std::string_view address, Url& url) {
       (bracket == kNowhere || bracket + 1 != std::min(port, address.size())))
     return Malformed("no valid address in its brackets");
   url.host =
-      Decoded(bracket == kNowhere ? address.substr(0, port) : address.substr(1, bracket - 1));
+      DecodedUrl(bracket == kNowhere ? address.substr(0, port) : address.substr(1, bracket - 1));
   if (port == kNowhere || port + 1 == address.size()) return Status::OK();
   const int number = ParseNumber<int>(address.substr(port + 1)).value_or(0);
   url.port = number;
@@ -57,7 +53,8 @@ Status ParseOptions(std::string_view text, Url& url) {
     if (option.empty()) continue;
     const size_t equals = option.find('=');
     if (equals == kNowhere) return Malformed("an option without a value");
-    url.options[Lower(Decoded(option.substr(0, equals)))] = Decoded(option.substr(equals + 1));
+    url.options[Lower(DecodedUrl(option.substr(0, equals)))] =
+        DecodedUrl(option.substr(equals + 1));
   }
   return Status::OK();
 }
@@ -75,13 +72,13 @@ Result<Url> ParseUrl(const std::string& text) {
   const size_t user_end = rest.rfind('@');
   const size_t name_end = std::min(user_end, rest.find(':'));
   if (user_end != kNowhere && rest.find('/') > name_end) {
-    url.options["user"] = Decoded(rest.substr(0, name_end));
+    url.options["user"] = DecodedUrl(rest.substr(0, name_end));
     if (name_end < user_end)
-      url.options["password"] = Decoded(rest.substr(name_end + 1, user_end - name_end - 1));
+      url.options["password"] = DecodedUrl(rest.substr(name_end + 1, user_end - name_end - 1));
     rest.remove_prefix(user_end + 1);
   }
   const size_t slash = rest.find('/');
-  if (slash != kNowhere) url.database = Decoded(rest.substr(slash + 1));
+  if (slash != kNowhere) url.database = DecodedUrl(rest.substr(slash + 1));
   ARROW_RETURN_NOT_OK(ParseAddress(rest.substr(0, slash), url));
   ARROW_RETURN_NOT_OK(ParseOptions(options, url));
   if (url.options.contains("password")) RegisterSecret(url.options["password"]);

@@ -81,7 +81,8 @@ Result<ReaderPtr> OpenRows(const std::string& path, const InputOptions& options,
 }  // namespace
 
 InputOptions ParseInputOptions(Arguments& in) {
-  constexpr std::array<std::string_view, 7> kNames = {"csv", "jsonl", "ndjson", "json", "parquet", "xlsx", "excel"};
+  constexpr std::array<std::string_view, 7> kNames = {"csv",     "jsonl", "ndjson", "json",
+                                                      "parquet", "xlsx",  "excel"};
   InputOptions options;
   if (const auto choice = in.Choice("format", kNames)) options.format = *FormatOf(kNames[*choice]);
   options.delimiter = in.Text("delimiter");

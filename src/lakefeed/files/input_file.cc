@@ -94,8 +94,7 @@ Result<InputFile> InputFile::Open(const std::string& path, Context& context,
   }
   for (const char* other : {"\x28\xB5\x2F\xFD", "\xFD\x37zXZ"}) {
     if (!file.magic_.starts_with(other)) continue;
-    return Fail(ErrorKind::kUsage,
-                "it is an archive other than gzip; unpack it");
+    return Fail(ErrorKind::kUsage, "it is an archive other than gzip; unpack it");
   }
   return file;
 }

@@ -30,8 +30,4 @@ Result<std::string> LocalPath(std::string_view location) {
   return path;
 }
 
-std::string DecodedUrl(std::string_view url) {
-  return PercentDecode(url).value_or(std::string(url));
-}
-
 }  // namespace lakefeed::storage

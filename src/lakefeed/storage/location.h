@@ -13,7 +13,4 @@ bool IsRemote(std::string_view location);
 /// The path of a location that is not, which may be a `file:` or `dbfs:` URL.
 Result<std::string> LocalPath(std::string_view location);
 
-/// A stray percent sign stands for itself.
-std::string DecodedUrl(std::string_view url);
-
 }  // namespace lakefeed::storage

@@ -6,7 +6,8 @@
 namespace lakefeed::sync {
 
 Result<std::unique_ptr<db::Source>> Attempt::OpenSource(const db::Selector& selector) const {
-  if (job.source.engine) return db::OpenSource(job.source.locator, selector, context.cancellation());
+  if (job.source.engine)
+    return db::OpenSource(job.source.locator, selector, context.cancellation());
   ARROW_ASSIGN_OR_RAISE(auto storage,
                         storage::OpenStorage(selector.table, job.source.storage_options));
   ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::Open(std::move(storage)));

@@ -70,17 +70,18 @@ class JobRun {
         job_.connections.value_or(kDefaultConnections) - (MaySnapshotBeShared(job_) ? 1 : 0);
     ARROW_ASSIGN_OR_RAISE(const Budget budget, Budget::Make(job_.memory_bytes, connections));
     permits_ = budget.workers();
-    memory_bytes_ = budget.shared_table_bytes() * 4;
+    memory_bytes_ = budget.memory_bytes();
     const int tables = static_cast<int>(runs_.size());
     const bool one_writer = job_.target.engine == db::Engine::kSqlite;
-    width_ = std::max(1, std::min({one_writer ? 1 : job_.max_workers.value_or(permits_), permits_, tables}));
+    width_ = std::max(
+        1, std::min({one_writer ? 1 : job_.max_workers.value_or(permits_), permits_, tables}));
     const int useful = std::min(Budget().workers(), permits_);
     for (TableRun& run : runs_) {
       Attempt& attempt = run.attempt();
       const bool is_large = attempt.task.estimated_rows >= kManyRows;
-      attempt.workers = std::min(
-          permits_, attempt.spec().load.workers.value_or(
-                        is_large ? useful : std::clamp(permits_ / width_, 1, useful)));
+      attempt.workers =
+          std::min(permits_, attempt.spec().load.workers.value_or(
+                                 is_large ? useful : std::clamp(permits_ / width_, 1, useful)));
       attempt.memory_bytes = memory_bytes_ / permits_ * PermitsOf(attempt);
       attempt.source_pool = source_pool_;
       attempt.target_pool = target_pool_;
@@ -88,7 +89,9 @@ class JobRun {
     return Status::OK();
   }
 
-  int PermitsOf(const Attempt& attempt) const { return std::max(attempt.workers, permits_ / width_); }
+  int PermitsOf(const Attempt& attempt) const {
+    return std::max(attempt.workers, permits_ / width_);
+  }
 
   void Start(size_t index) {
     TableRun& run = runs_[index];
@@ -151,8 +154,9 @@ class JobRun {
     if (!job_.select.empty()) return result;
     const Status listed = FindVanished(job_, tasks_, target_pool_, context_.cancellation())
                               .Value(&result.vanished_tables);
-    const bool any_written = std::ranges::any_of(
-        result.tables, [](const TableResult& table) { return table.failure.ok() && !table.dry_run; });
+    const bool any_written = std::ranges::any_of(result.tables, [](const TableResult& table) {
+      return table.failure.ok() && !table.dry_run;
+    });
     if (!listed.ok() && any_written)
       context_.Notice("vanished tables were not looked for: " + UserMessage(listed));
     return result;

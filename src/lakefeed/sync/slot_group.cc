@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "lakefeed/history/follow.h"
+#include "lakefeed/history/shared_slot.h"
 #include "lakefeed/history/slots.h"
 #include "lakefeed/sync/history_load.h"
 
@@ -23,9 +23,13 @@ Status RunRound(const Job& job, const SlotGroup& group, const std::vector<size_t
   ARROW_ASSIGN_OR_RAISE(const std::string slot, SlotOf(job));
   std::vector<history::LoadOptions> tables;
   std::vector<Context*> contexts;
+  history::SlotPolicy policy{job.max_retained_wal_bytes, group.resting};
   for (size_t i = 0; i < group.members.size(); ++i) {
     TableRun& run = *group.members[i];
-    if (!Contains(due, i)) continue;
+    if (!Contains(due, i)) {
+      policy.resting.push_back(run.attempt().task.selector.table);
+      continue;
+    }
     ARROW_ASSIGN_OR_RAISE(history::LoadOptions options, LoadOptionsFor(run.attempt()));
     options.log.slot = slot;
     options.workers = group.workers;
@@ -33,7 +37,7 @@ Status RunRound(const Job& job, const SlotGroup& group, const std::vector<size_t
     tables.push_back(std::move(options));
     contexts.push_back(&run.context());
   }
-  ARROW_ASSIGN_OR_RAISE(const auto loads, history::LoadTables(tables, context));
+  const auto loads = history::LoadThroughSlot(tables, contexts, policy, context);
   for (size_t i = 0; i < due.size(); ++i)
     outcomes[due[i]] = Record(group.members[due[i]]->attempt(), loads[i]);
   return Status::OK();
@@ -55,7 +59,8 @@ std::vector<Status> RunSlotGroup(const Job& job, const SlotGroup& group, Context
     });
     if (due.empty() || !PauseToRetry(job, attempts, context.cancellation()).ok()) return outcomes;
     for (const size_t member : due)
-      group.members[member]->context().Notice("tried again after: " + UserMessage(outcomes[member]));
+      group.members[member]->context().Notice("tried again after: " +
+                                              UserMessage(outcomes[member]));
   }
 }
 

@@ -93,8 +93,8 @@ bool TableRun::IsWorthRetrying(const Status& failure) const {
 Status TableRun::Run(const AwaitEarlier& await_earlier) {
   const StopScope scope(&context_.cancellation());
   const Job& job = attempt_.job;
-  bool in_turn = !job.target.engine || job.target.engine == db::Engine::kSqlite ||
-                 job.max_workers == 1;
+  bool in_turn =
+      !job.target.engine || job.target.engine == db::Engine::kSqlite || job.max_workers == 1;
   while (true) {
     const Status status = RunOnce();
     if (status.ok() || context_.cancellation().requested()) return status;
@@ -128,7 +128,8 @@ void TableRun::Finish(const Status& status, bool job_stopped) {
 Status PauseToRetry(const Job& job, int attempts, const Cancellation& cancellation) {
   constexpr double kLongestMs = 300'000;
   const auto first_ms = static_cast<double>(job.retry_delay_ms);
-  const double full_ms = std::min(std::ldexp(first_ms, attempts - 1), std::max(first_ms, kLongestMs));
+  const double full_ms =
+      std::min(std::ldexp(first_ms, attempts - 1), std::max(first_ms, kLongestMs));
   // Tables that failed together should not return together.
   const double share = 0.5 + (static_cast<double>(RandomWord()) * 0x1p-65);
   return cancellation.Sleep(std::chrono::milliseconds(std::llround(full_ms * share)));

@@ -20,8 +20,8 @@ Watchdog::Watchdog(const Cancellation& job)
 void Watchdog::Watch(Cancellation& table, std::optional<int64_t> timeout_ms) {
   constexpr int64_t kLongestMs = int64_t{3650} * 86'400'000;
   const std::scoped_lock lock(mutex_);
-  deadlines_[&table] =
-      Clock::now() + std::chrono::milliseconds(std::min(timeout_ms.value_or(kLongestMs), kLongestMs));
+  deadlines_[&table] = Clock::now() + std::chrono::milliseconds(
+                                          std::min(timeout_ms.value_or(kLongestMs), kLongestMs));
 }
 
 void Watchdog::Forget(Cancellation& table) {

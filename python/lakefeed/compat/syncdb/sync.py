@@ -77,8 +77,12 @@ class SyncDB:
 
     def __repr__(self) -> str:
         # A locator may have a password in it.
-        source, target = (getattr(end, "engine", end and "...") for end in (self.source, self.target))
-        return f"SyncDB({source=}, {target=}, batch_size={self.batch_size!r}, dry_run={self.dry_run})"
+        source, target = (
+            getattr(end, "engine", end and "...") for end in (self.source, self.target)
+        )
+        return (
+            f"SyncDB({source=}, {target=}, batch_size={self.batch_size!r}, dry_run={self.dry_run})"
+        )
 
     @classmethod
     def from_job_config(cls, config: Mapping[str, Any]) -> Self:
@@ -152,7 +156,9 @@ class SyncDB:
         if "://" not in os.fspath(input_path):
             Path(input_path).stat()
         with value_errors():
-            return import_file(input_path, target, destination, replace=fresh_insert, format=format_)
+            return import_file(
+                input_path, target, destination, replace=fresh_insert, format=format_
+            )
 
     def _endpoint(self, side: str) -> Endpoint:
         given = getattr(self, side)

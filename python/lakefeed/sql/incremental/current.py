@@ -52,7 +52,9 @@ class Current(Relation):
         history = stored_changes(work, self._place, [c for c in self._stored if c.name in used])
         if not history or not history.rows:
             return None
-        full_load = work.connection.run(f"SELECT 1 FROM {history.name} WHERE __is_full_load LIMIT 1")
+        full_load = work.connection.run(
+            f"SELECT 1 FROM {history.name} WHERE __is_full_load LIMIT 1"
+        )
         if full_load or not self._by_key:
             after, before = self.rows(work, Side.NEW), self.rows(work, Side.OLD)
         else:

@@ -94,7 +94,11 @@ class FromClause:
             for each in link.equalities
             if self._members.index(link.source) < self._members.index(link.target)
         )
-        yield f"{kind}, from the keys that changed: {on}" if on else "join of the changes with all rows"
+        yield (
+            f"{kind}, from the keys that changed: {on}"
+            if on
+            else "join of the changes with all rows"
+        )
         for member in self._members:
             yield from indented(member.relation.explain())
 
@@ -115,7 +119,10 @@ class FromClause:
             anchor = link.target
             rows = work.keep(anchor.rows(work, sides[anchor], [_along(work, link, rows)])).sql
         for side, weight in ((Side.NEW, 1), (Side.OLD, -1)):
-            yield self._spread(work, self._graph, {**sides, member: side}, {anchor: rows}, {}), weight
+            yield (
+                self._spread(work, self._graph, {**sides, member: side}, {anchor: rows}, {}),
+                weight,
+            )
 
     def _spread(
         self,

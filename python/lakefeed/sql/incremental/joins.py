@@ -88,7 +88,9 @@ def operand(
         return None
     member, column = found[0]
     plain = expression["class"] == "COLUMN_REF" and column is not None
-    return Operand(member, tree.render_expression(connection, expression), column if plain else None)
+    return Operand(
+        member, tree.render_expression(connection, expression), column if plain else None
+    )
 
 
 _OPAQUE = ("LAMBDA", "STAR", "POSITIONAL_REFERENCE")
@@ -180,7 +182,9 @@ class Graph:
                 if right is None:
                     self._add(Equality(a, b, each.null_matches), "inner")
                 elif (a.member in right) != (b.member in right):
-                    self._add(Equality(a, b, each.null_matches), "up" if a.member in right else "down")
+                    self._add(
+                        Equality(a, b, each.null_matches), "up" if a.member in right else "down"
+                    )
 
     def _add(self, equality: Equality, kind: Literal["inner", "down", "up"]) -> None:
         for link in self.leaving(equality.a.member, [kind]):

@@ -104,7 +104,9 @@ def _ranges(work: Work, keys: Kept, key: str, kind: str) -> list[tuple[str, str]
         number = "epoch(v)" if kind in ("DATE", "TIMESTAMP") else "CAST(v AS DOUBLE)"
         span = f"SELECT min({number}) AS low, max({number}) - low + 1 AS width FROM {values}"
         part = f"floor(({number} - low) / width * {MAX_RANGES})"
-        parts = f"SELECT {part} AS part, min(v) AS a, max(v) AS b FROM {values}, ({span}) GROUP BY 1"
+        parts = (
+            f"SELECT {part} AS part, min(v) AS a, max(v) AS b FROM {values}, ({span}) GROUP BY 1"
+        )
         run = "part - row_number() OVER (ORDER BY part)"
         sql = f"SELECT min(a), max(b) FROM (SELECT a, b, {run} AS run FROM ({parts})) GROUP BY run"
     return [

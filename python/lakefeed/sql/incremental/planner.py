@@ -150,7 +150,9 @@ class _Planner:
             Column(names[at], column.type) if at < len(names) else column
             for at, column in enumerate(relation.columns)
         ]
-        members.append(Member(relation, node["alias"] or alias or placeholder, columns, placeholder))
+        members.append(
+            Member(relation, node["alias"] or alias or placeholder, columns, placeholder)
+        )
         return tree.table(placeholder, members[-1].alias)
 
     def _member(

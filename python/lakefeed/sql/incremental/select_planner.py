@@ -85,7 +85,9 @@ class SelectPlanner:
             items += [f"{each} AS argument_{at}" for each in given]
             totals.append(Total(at, name, f"argument_{at}" if given else None))
         inputs = self._projection(", ".join(items))
-        if not all(has_one_form(each) and each.type.id in _STORED_AS_IS for each in aggregation.columns):
+        if not all(
+            has_one_form(each) and each.type.id in _STORED_AS_IS for each in aggregation.columns
+        ):
             return None
         return Totals(aggregation, inputs, totals)
 
@@ -108,7 +110,11 @@ class SelectPlanner:
 
     def _identity(self, expression: Node) -> object:
         operand = self._operand(expression) if expression["class"] == "COLUMN_REF" else None
-        return (operand.member, operand.column) if operand and operand.column else self._sql(expression)
+        return (
+            (operand.member, operand.column)
+            if operand and operand.column
+            else self._sql(expression)
+        )
 
     def _group(self, expression: Node) -> Node:
         if expression["class"] == "CONSTANT" and expression["literal"]["kind"] == "INTEGER":
@@ -123,20 +129,26 @@ class SelectPlanner:
         return {
             name: operand
             for name, value in values.items()
-            if not functions.calls(value, functions.AGGREGATES) and (operand := self._operand(value))
+            if not functions.calls(value, functions.AGGREGATES)
+            and (operand := self._operand(value))
         }
 
     def _values_by_name(self, columns: Sequence[Column]) -> dict[str, Node]:
         """Beside a star, for the columns that surely come from a member's column of that name."""
         stars = list(tree.of_class(self._items, "STAR"))
         if functions.calls(self._items, functions.SET_RETURNING) or any(
-            star["columns"] or star["replace_list"] or star["rename_list"] or star not in self._items
+            star["columns"]
+            or star["replace_list"]
+            or star["rename_list"]
+            or star not in self._items
             for star in stars
         ):
             return {}
         taken = {item["alias"].lower() for item in self._items}
         taken |= {
-            item["column_names"][-1].lower() for item in self._items if item["class"] == "COLUMN_REF"
+            item["column_names"][-1].lower()
+            for item in self._items
+            if item["class"] == "COLUMN_REF"
         }
         # A name that occurs twice gets a number, and might then be another column's.
         return {

@@ -76,7 +76,9 @@ class Aggregation(Projection):
         keys = distinct_keys(work, list(map(key_name, range(len(self.groups)))), f"({changed})")
         if keys.rows == 0:
             return None
-        return difference(self.of_groups(work, Side.NEW, keys), self.of_groups(work, Side.OLD, keys))
+        return difference(
+            self.of_groups(work, Side.NEW, keys), self.of_groups(work, Side.OLD, keys)
+        )
 
     def of_groups(self, work: Work, side: Side, keys: Kept) -> str:
         terms = [Term(group.sql, None, key_name(at), True) for at, group in enumerate(self.groups)]

@@ -89,7 +89,10 @@ class Totals:
             return None
 
         position = {column.name: at for at, column in enumerate(columns)}
-        key_at = {position[name or ""]: key for name, key in zip(self.aggregation.shown, keys, strict=True)}
+        key_at = {
+            position[name or ""]: key
+            for name, key in zip(self.aggregation.shown, keys, strict=True)
+        }
         terms = (Term(quoted(names[at]), names[at], key, True) for at, key in key_at.items())
         restriction = Restriction(groups, tuple(terms))
         stored_columns = [Column(names[at], columns[at].type) for at in key_at]

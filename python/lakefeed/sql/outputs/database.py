@@ -85,7 +85,9 @@ class DatabaseOutput(Output):
             return None
         try:
             source = self._connection.register(Rows(self._sink.read([c.name for c in columns])))
-            values = (f"CAST(#{at} AS {c.type}) AS {quoted(c.name)}" for at, c in enumerate(columns, 1))
+            values = (
+                f"CAST(#{at} AS {c.type}) AS {quoted(c.name)}" for at, c in enumerate(columns, 1)
+            )
             stored = work.keep(f"SELECT {', '.join(values)} FROM {source}")
             self._check_key(stored.sql)
         except RetryableError:

@@ -76,7 +76,10 @@ class DeltaOutput(Output):
             assignments = as_new_columns(columns, names)
         else:
             schema = self.table.schema
-            given = {each.name: each for each in into_columns(self._connection, columns, self._insert, schema)}
+            given = {
+                each.name: each
+                for each in into_columns(self._connection, columns, self._insert, schema)
+            }
             assignments = [given.get(name, Assignment(name, "NULL")) for name in schema.names]
         for each in assignments:
             if each.name.lower() in ("_weight", "_change_type"):

@@ -42,9 +42,7 @@ std::string EncodeUserPart(const std::string& after_scheme) {
   const size_t colon = after_scheme.find(':');
   const size_t user_end = std::min(colon, end);
   if (end == std::string::npos || after_scheme.find('/') < user_end) return after_scheme;
-  const auto encode = [](const std::string& text) {
-    return PercentEncode(PercentDecode(text).value_or(text));
-  };
+  const auto encode = [](const std::string& text) { return PercentEncode(DecodedUrl(text)); };
   std::string user = encode(after_scheme.substr(0, user_end));
   if (colon < end) user += ":" + encode(after_scheme.substr(colon + 1, end - colon - 1));
   return user + after_scheme.substr(end);
@@ -59,7 +57,7 @@ std::string TakeFromUrl(const std::string& url, StringMap& ours) {
     const size_t equals = parameter.find('=');
     if (equals != std::string::npos && IsOurs(parameter.substr(0, equals))) {
       const std::string value = parameter.substr(equals + 1);
-      ours[parameter.substr(0, equals)] = PercentDecode(value).value_or(value);
+      ours[parameter.substr(0, equals)] = DecodedUrl(value);
     } else {
       rest += (rest.size() == begin ? "?" : "&") + parameter;
     }

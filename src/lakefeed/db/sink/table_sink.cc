@@ -54,6 +54,15 @@ class TableSink : public Sink {
 
   bool exists() const override { return stored_.has_value(); }
 
+  Names columns() const override {
+    Names names;
+    if (!stored_) return names;
+    for (const StoredColumn& column : stored_->columns) {
+      if (!column.is_generated) names.push_back(column.name);
+    }
+    return names;
+  }
+
   // A watermark is void without its table, which on MySQL may land after it.
   Result<std::optional<std::string>> ReadWatermark(const std::string& key) override {
     if (!exists()) return std::nullopt;

@@ -61,8 +61,9 @@ Status CheckId(const Table& latest, const std::string& id, int64_t read_version)
 Result<Changes> Read(const Table& end, std::optional<int64_t> start,
                      const std::optional<Table>& before, const FeedOptions& options,
                      Context& context) {
-  ARROW_ASSIGN_OR_RAISE(ChangePlan plan,
-                        start ? PlanChanges(end, *start, before, options.net, context) : PlanSnapshot(end));
+  ARROW_ASSIGN_OR_RAISE(
+      ChangePlan plan,
+      start ? PlanChanges(end, *start, before, options.net, context) : PlanSnapshot(end));
   ARROW_ASSIGN_OR_RAISE(const auto reader, ChangeReader::Make(std::move(plan), options.selection,
                                                               options.budget, context));
   Changes changes{.start = start.value_or(end.version()),

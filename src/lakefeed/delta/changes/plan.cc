@@ -195,7 +195,8 @@ const DataFile& FileChange::file() const {
   return before ? *before : kNone;
 }
 
-Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before, bool for_netting, Context& context) {
+Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
+                               bool for_netting, Context& context) {
   constexpr int64_t kCommitsAtOnce = 64;
   if (start > end.version()) return Planner(WithoutFiles(end)).Finish();
   ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start));

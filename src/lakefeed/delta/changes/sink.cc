@@ -52,8 +52,7 @@ class Sink {
         "STREAMING UPDATE",
         {{"outputMode", options_.replace ? "Complete" : "Update"}},
         {{"numInsertedRows", counts["inserted"]}, {"numDeletedRows", counts["deleted"]}}};
-    ARROW_ASSIGN_OR_RAISE(Table table,
-                          transaction.Commit(operation, context_, commit));
+    ARROW_ASSIGN_OR_RAISE(Table table, transaction.Commit(operation, context_, commit));
     return Outcome{std::move(table), true, std::move(counts)};
   }
 

@@ -100,12 +100,13 @@ Result<std::vector<std::pair<int, int>>> ClauseList::BindSame(const arrow::Schem
   return pairs;
 }
 
-bool ClauseList::Bound::AppliesTo(const Candidates& rows, const ArrayPtr& holds, int64_t row) const {
+bool ClauseList::Bound::AppliesTo(const Candidates& rows, const ArrayPtr& holds,
+                                  int64_t row) const {
   static const auto kExactly = arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false);
   return (!holds || IsTrue(*holds, row)) && std::ranges::all_of(same, [&](const auto& pair) {
-    return rows.columns[pair.first]->RangeEquals(row, row + 1, row, *rows.columns[pair.second],
-                                                 kExactly);
-  });
+           return rows.columns[pair.first]->RangeEquals(row, row + 1, row,
+                                                        *rows.columns[pair.second], kExactly);
+         });
 }
 
 void ClauseList::NoteInputs(const Bound& clause) {

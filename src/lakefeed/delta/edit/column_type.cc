@@ -7,8 +7,6 @@
 namespace lakefeed::delta {
 namespace {
 
-constexpr int kMaxNesting = 100;
-
 /// The position of the first of `marks` outside brackets and backticks, or else the size.
 size_t FindOutside(std::string_view text, std::string_view marks) {
   int depth = 0;

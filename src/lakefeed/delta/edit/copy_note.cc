@@ -27,7 +27,8 @@ std::optional<CopyNote> CopyNote::Of(const Actions& commit) {
     if (!rows || left < 0) return std::nullopt;
     balance += *rows - left;
     note.left_behind[file.path] = {"i", StringMember(vector, "leftBehind").value_or(""),
-                                   std::nullopt, IntMember(vector, "sizeInBytes").value_or(0), left};
+                                   std::nullopt, IntMember(vector, "sizeInBytes").value_or(0),
+                                   left};
   }
   const Names named = StringsOf(Member(json, "to"));
   note.copies.insert(named.begin(), named.end());

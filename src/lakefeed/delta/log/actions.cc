@@ -5,7 +5,7 @@
 namespace lakefeed::delta {
 
 std::string DecodePath(const std::string& uri) {
-  std::string path = Contains(uri, '%') ? PercentDecode(uri).value_or(uri) : uri;
+  std::string path = Contains(uri, '%') ? DecodedUrl(uri) : uri;
   if (path.starts_with("file:/")) path.erase(0, path.find_first_not_of('/', path.find('/')) - 1);
   return path;
 }

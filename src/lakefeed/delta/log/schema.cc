@@ -11,7 +11,6 @@ namespace {
 
 using arrow::Type;
 
-constexpr int kMaxNesting = 100;
 constexpr const char* kMetadataKey = "delta.metadata";
 constexpr const char* kVariantKey = "delta.variant";
 

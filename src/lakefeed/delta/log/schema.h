@@ -10,6 +10,8 @@
 // Delta's schema serialization. Arrow types stand for Delta's everywhere else in the engine.
 namespace lakefeed::delta {
 
+constexpr int kMaxNesting = 100;
+
 using FieldPtr = std::shared_ptr<arrow::Field>;
 
 /// A variant is a struct of its `metadata` and `value` bytes, marked in the first field's metadata.

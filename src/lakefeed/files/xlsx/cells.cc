@@ -26,7 +26,9 @@ std::optional<uint32_t> EscapeAt(std::string_view text) {
   return unit && text[kEscapeBytes - 1] == '_' ? unit : std::nullopt;
 }
 
-bool IsControl(char c) { return static_cast<uint8_t>(c) < ' ' && c != '\t' && c != '\n' && c != '\r'; }
+bool IsControl(char c) {
+  return static_cast<uint8_t>(c) < ' ' && c != '\t' && c != '\n' && c != '\r';
+}
 
 bool IsNonCharacter(std::string_view text) {
   return text.starts_with("\xEF\xBF\xBE") || text.starts_with("\xEF\xBF\xBF");

@@ -13,9 +13,18 @@ namespace {
 using arrow::Type;
 
 // The styles, by their positions. The one for whole numbers is followed by those with decimals.
-constexpr std::array<std::string_view, 12> kFormats = {
-    "General", "@",   "@",    "yyyy\\-mm\\-dd", "yyyy\\-mm\\-dd\\ hh:mm:ss",
-    "yyyy\\-mm\\-dd\\ hh:mm:ss.000", "0", "0.0", "0.00", "0.000", "0.0000", "0.00000"};
+constexpr std::array<std::string_view, 12> kFormats = {"General",
+                                                       "@",
+                                                       "@",
+                                                       "yyyy\\-mm\\-dd",
+                                                       "yyyy\\-mm\\-dd\\ hh:mm:ss",
+                                                       "yyyy\\-mm\\-dd\\ hh:mm:ss.000",
+                                                       "0",
+                                                       "0.0",
+                                                       "0.00",
+                                                       "0.000",
+                                                       "0.0000",
+                                                       "0.00000"};
 constexpr int kGeneral = 0;
 constexpr int kHeading = 1;
 constexpr int kTextStyle = 2;
@@ -70,7 +79,8 @@ std::string StylesXml() {
   for (size_t i = 0; i < kFormats.size(); ++i) {
     const size_t built_in = i == kGeneral ? 0 : kTextId;
     const size_t id = i < kDateStyle ? built_in : kFirstCustomId + i;
-    if (i >= kDateStyle) formats += fmt::format(R"(<numFmt numFmtId="{}" formatCode="{}"/>)", id, kFormats[i]);
+    if (i >= kDateStyle)
+      formats += fmt::format(R"(<numFmt numFmtId="{}" formatCode="{}"/>)", id, kFormats[i]);
     styles += fmt::format(R"(<xf numFmtId="{}" fontId="{}" fillId="0" borderId="0" xfId="0" )"
                           R"(applyNumberFormat="1" applyFont="1"/>)",
                           id, i == kHeading ? 1 : 0);

@@ -92,7 +92,8 @@ class TableRows {
       ++repeated_headers_;
     }
     ends_in_total_ = !row_.cells.empty() && Lower(Strip(row_.cells[0].text, " :")) == "total";
-    if (null_ != "") std::erase_if(row_.cells, [&](const Cell& cell) { return cell.text == null_; });
+    if (null_ != "")
+      std::erase_if(row_.cells, [&](const Cell& cell) { return cell.text == null_; });
     return true;
   }
 

@@ -87,7 +87,8 @@ Status WriteSheet(const RowSpool& rows, const Columns& columns, ZipWriter& zip, 
       const std::string digits = std::to_string(number);
       xml.append(R"(<row r=")").append(digits).append(R"(">)");
       for (size_t i = 0; i < columns.size(); ++i) {
-        if (arrays[i]->IsValid(row)) columns[i].AppendCell(letters[i] + digits, *arrays[i], row, xml);
+        if (arrays[i]->IsValid(row))
+          columns[i].AppendCell(letters[i] + digits, *arrays[i], row, xml);
       }
       xml += "</row>";
       if (std::ssize(xml) < kMiB) continue;

@@ -16,7 +16,8 @@ constexpr size_t kMaxBlockBytes = 16 * kMiB;
 
 Status SharedStrings::Add(std::string_view text) {
   if (size_ == kMaxTexts || open_block_.size() > kMaxBlockBytes) {
-    return Fail(ErrorKind::kData, "it has more or longer texts than a workbook can; save it as CSV");
+    return Fail(ErrorKind::kData,
+                "it has more or longer texts than a workbook can; save it as CSV");
   }
   const auto length = static_cast<uint32_t>(text.size());
   open_block_.append(reinterpret_cast<const char*>(&length), sizeof length).append(text);

@@ -31,8 +31,9 @@ std::optional<size_t> ColumnOf(std::string_view reference) {
 
 std::string ClockText(int64_t millis) {
   const int64_t size = std::abs(millis);
-  std::string text = fmt::format("{}{:02}:{:02}:{:02}.{:03}", millis < 0 ? "-" : "", size / 3'600'000,
-                                 size / 60'000 % 60, size / 1000 % 60, size % 1000);
+  std::string text =
+      fmt::format("{}{:02}:{:02}:{:02}.{:03}", millis < 0 ? "-" : "", size / 3'600'000,
+                  size / 60'000 % 60, size / 1000 % 60, size % 1000);
   text.resize(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text;

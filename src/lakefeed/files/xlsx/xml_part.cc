@@ -100,7 +100,6 @@ Status XmlPart::End() {
   return status;
 }
 
-
 void XmlPart::AfterTag(const Status& status) {
   text_.clear();
   bytes_since_tag_ = 0;

@@ -21,7 +21,7 @@ std::string NameOf(const XmlElement& entry) {
   const XmlElement& name = entry["Name"];
   const auto encoded = name.attributes.find("Encoded");
   if (encoded == name.attributes.end() || encoded->second != "true") return name.text;
-  return PercentDecode(name.text).value_or(name.text);
+  return DecodedUrl(name.text);
 }
 
 class BlockUpload : public Upload {

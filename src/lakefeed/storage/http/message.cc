@@ -83,7 +83,7 @@ StringMap ParseForm(std::string_view text) {
     if (pair.empty()) continue;
     const size_t equals = pair.find('=');
     const std::string value = equals == std::string::npos ? "" : pair.substr(equals + 1);
-    fields[pair.substr(0, equals)] = PercentDecode(value).value_or(value);
+    fields[pair.substr(0, equals)] = DecodedUrl(value);
   }
   return fields;
 }

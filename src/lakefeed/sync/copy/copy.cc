@@ -43,7 +43,9 @@ class Copier {
  private:
   db::Source& source() const { return transformed_ ? *transformed_ : *origin_; }
 
-  bool is_same_engine() const { return job_.target.engine && job_.target.engine == job_.source.engine; }
+  bool is_same_engine() const {
+    return job_.target.engine && job_.target.engine == job_.source.engine;
+  }
 
   Status OpenSink() {
     if (job_.target.engine) {

@@ -42,8 +42,9 @@ Result<std::vector<int>> SelectColumns(const db::Relation& relation, const Table
   }
   for (const auto& mask : shape.masks)
     ARROW_RETURN_NOT_OK(FindColumn(relation, spec, mask.first, "mask"));
-  for (const auto& [map, key] : {std::pair(&shape.renames, "rename"), std::pair(&shape.types, "types"),
-                                 std::pair(&spec.type_overrides, "type_overrides")}) {
+  for (const auto& [map, key] :
+       {std::pair(&shape.renames, "rename"), std::pair(&shape.types, "types"),
+        std::pair(&spec.type_overrides, "type_overrides")}) {
     for (const auto& entry : *map) {
       const Status found = FindColumn(relation, spec, entry.first, key).status();
       if (!found.ok()) context.Notice(found.message());
@@ -112,7 +113,8 @@ Result<ArrayPtr> Projection::Shape(const Step& step, ArrayPtr values) {
   if (step.mask == history::Mask::kNull) return arrow::MakeArrayOfNull(step.type, values->length());
   if (step.trim) {
     const arrow::compute::TrimOptions spaces(" ");
-    ARROW_ASSIGN_OR_RAISE(const arrow::Datum trimmed, expr::Compute("ascii_trim", {values}, &spaces));
+    ARROW_ASSIGN_OR_RAISE(const arrow::Datum trimmed,
+                          expr::Compute("ascii_trim", {values}, &spaces));
     values = trimmed.make_array();
   }
   ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(values, step.type));
@@ -142,7 +144,8 @@ Result<BatchPtr> Projection::Apply(const db::SourceBatch& input) {
     ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), arrow::MakeArrayFromScalar(*time, rows));
   }
   arrow::FieldVector fields;
-  for (const db::SinkColumn& column : columns_) fields.push_back(arrow::field(column.name, column.type));
+  for (const db::SinkColumn& column : columns_)
+    fields.push_back(arrow::field(column.name, column.type));
   return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(arrays));
 }
 

@@ -15,10 +15,9 @@ constexpr const char* kSyncedColumn = "_synced_at";
 constexpr const char* kDeletedColumn = "deleted_at";
 
 // In the order of CopyMode.
-constexpr std::array kMergings = {Merging::kReplaceByKey, Merging::kInsert,
-                                  Merging::kUpdateByKey,  Merging::kInsert,
-                                  Merging::kReplaceByKey, Merging::kReplaceAllStaged,
-                                  Merging::kReplaceAll};
+constexpr std::array kMergings = {
+    Merging::kReplaceByKey, Merging::kInsert,           Merging::kUpdateByKey, Merging::kInsert,
+    Merging::kReplaceByKey, Merging::kReplaceAllStaged, Merging::kReplaceAll};
 
 bool NeedsKey(Merging merging) {
   return merging == Merging::kReplaceByKey || merging == Merging::kUpdateByKey;
@@ -32,8 +31,8 @@ Status PlanKey(const TableSpec& spec, const db::Source& source,
   bool kept_apart = true;
   for (const std::string& name : spec.load.key.value_or(relation.key)) {
     const auto column = FindColumn(relation, spec, name, "primary_key");
-    const auto found = column.ok() ? std::ranges::find(scanned, *column, &db::ScanColumn::column)
-                                   : scanned.end();
+    const auto found =
+        column.ok() ? std::ranges::find(scanned, *column, &db::ScanColumn::column) : scanned.end();
     const bool is_written =
         found != scanned.end() && ValueFor(spec.load.shape.masks, name) != "null";
     if (!is_written && !spec.load.key && !NeedsKey(plan.sink.merging)) {
@@ -75,8 +74,9 @@ Result<CopyPlan> PlanCopy(CopyMode mode, const TableSpec& spec, const db::Source
     ARROW_RETURN_NOT_OK(PlanKey(spec, source, scanned, projection, plan));
   if (plan.key.empty() && NeedsKey(plan.sink.merging)) {
     plan.sink.merging = Merging::kInsert;
-    context.Notice(fmt::format("it has no key, so rows are only added{}; give primary_key",
-                               mode == CopyMode::kSoftDelete ? ", and none is marked deleted" : ""));
+    context.Notice(
+        fmt::format("it has no key, so rows are only added{}; give primary_key",
+                    mode == CopyMode::kSoftDelete ? ", and none is marked deleted" : ""));
   }
   Names names;
   for (const db::SinkColumn& column : projection.columns()) names.push_back(column.name);

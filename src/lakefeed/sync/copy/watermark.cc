@@ -36,7 +36,8 @@ Result<std::optional<std::string>> Decode(const Json& value, const std::string& 
   if (value.is_string()) return value.get<std::string>();
   if (const auto text = StringMember(value, "value")) return text;
   return Fail(ErrorKind::kFailed,
-              "the watermark '{}' is damaged; correct it, or remove it to read all rows again", key);
+              "the watermark '{}' is damaged; correct it, or remove it to read all rows again",
+              key);
 }
 
 std::string AllOf(const Names& conditions) {
@@ -53,14 +54,16 @@ Result<std::optional<Json>> Increment::ReadEarlier(db::Sink& sink, Context& cont
   if (file_.empty()) {
     ARROW_ASSIGN_OR_RAISE(const auto text, sink.ReadWatermark(key_));
     // SyncDB once stored text bare.
-    if (text) stored_ = ParseJson(*text).is_null() && *text != "null" ? Json(*text) : ParseJson(*text);
+    if (text)
+      stored_ = ParseJson(*text).is_null() && *text != "null" ? Json(*text) : ParseJson(*text);
   } else {
     ARROW_ASSIGN_OR_RAISE(stored_, ReadWatermarkFile(file_, key_));
   }
   std::optional<Json> earlier = stored_;
   if (!earlier && file_.empty() && sink.exists()) {
     ARROW_ASSIGN_OR_RAISE(earlier, ReadWatermarkFile(kDefaultWatermarkFile, key_));
-    if (earlier) context.Notice(fmt::format("took over the watermark in {}", kDefaultWatermarkFile));
+    if (earlier)
+      context.Notice(fmt::format("took over the watermark in {}", kDefaultWatermarkFile));
   }
   if (!earlier || sink.exists()) return earlier;
   context.Notice("the table is not there, so its watermark was set aside and all rows were read");
@@ -71,9 +74,8 @@ Result<Increment> Increment::Find(const Task& task, std::optional<db::Engine> en
                                   db::Source& source, const std::string& filter, db::Sink& sink,
                                   Context& context) {
   const Incremental& options = task.spec->incremental;
-  ARROW_ASSIGN_OR_RAISE(
-      const int index,
-      FindColumn(source.relation(), *task.spec, options.column, "incremental_column"));
+  ARROW_ASSIGN_OR_RAISE(const int index, FindColumn(source.relation(), *task.spec, options.column,
+                                                    "incremental_column"));
   const db::Column& column = source.relation().columns[index];
   Increment increment;
   increment.key_ = options.key.empty()

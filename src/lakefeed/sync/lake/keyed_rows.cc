@@ -32,13 +32,15 @@ Status KeyedRows::Put(const BatchPtr& rows, bool only_key) {
   arrow::ArrayVector columns = rows->columns();
   for (const int column : key_) {
     if (columns[column]->null_count() == 0) continue;
-    return Fail(ErrorKind::kData,
-                "the key column '{}' is NULL in a row; give another primary_key, or leave such rows "
-                "out with a filter",
-                rows_.schema()->field(column)->name());
+    return Fail(
+        ErrorKind::kData,
+        "the key column '{}' is NULL in a row; give another primary_key, or leave such rows "
+        "out with a filter",
+        rows_.schema()->field(column)->name());
   }
-  ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), arrow::MakeArrayFromScalar(
-                                                    arrow::BooleanScalar(only_key), rows->num_rows()));
+  ARROW_ASSIGN_OR_RAISE(
+      columns.emplace_back(),
+      arrow::MakeArrayFromScalar(arrow::BooleanScalar(only_key), rows->num_rows()));
   return (only_key ? keys_ : rows_)
       .Put(*arrow::RecordBatch::Make(rows_.schema(), rows->num_rows(), std::move(columns)))
       .status();
@@ -51,9 +53,8 @@ Result<std::unique_ptr<RowSpool>> KeyedRows::LastOfEachKey(Context& context) con
       return batch.ok() && !*batch ? rows->Next() : batch;
     });
   };
-  ARROW_ASSIGN_OR_RAISE(
-      const RowSet repeated,
-      FindRepeated(open, keys_.rows() + rows_.rows(), key_, budget_, context.cancellation()));
+  ARROW_ASSIGN_OR_RAISE(const RowSet repeated, FindRepeated(open, keys_.rows() + rows_.rows(), key_,
+                                                            budget_, context.cancellation()));
   auto last = std::make_unique<RowSpool>(spill_, rows_.schema());
   int64_t first = 0;
   ARROW_RETURN_NOT_OK(ForEachBatch(*open(), [&](const BatchPtr& batch) -> Status {

@@ -33,6 +33,10 @@ class TableSink : public db::Sink {
 
   bool exists() const override { return base().snapshot().exists(); }
 
+  Names columns() const override {
+    return exists() ? base().snapshot().schema->field_names() : Names();
+  }
+
   Result<std::optional<std::string>> ReadWatermark(const std::string& key) override {
     if (!watermarks_.contains(key)) return std::nullopt;
     return watermarks_[key];
@@ -115,7 +119,8 @@ class TableSink : public db::Sink {
   }
 
   Result<db::Findings> Examine(const db::Expectations& expectations) override {
-    ARROW_ASSIGN_OR_RAISE(const delta::Table pending, delta::PendingTable(transaction_));
+    ARROW_ASSIGN_OR_RAISE(const delta::Table pending,
+                          delta::PendingTable(transaction_, ReplacesAll(plan_)));
     return sync::Examine(pending, expectations, budget_, context_);
   }
 

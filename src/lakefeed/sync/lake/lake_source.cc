@@ -28,10 +28,10 @@ class TableSource : public ReaderSource {
   Result<std::string> Compared(int column, std::string_view relation,
                                const std::string& watermark) override {
     const db::Column& chosen = this->relation().columns[column];
-    return db::BindFilter(std::nullopt,
-                          fmt::format("{} {} CAST(? AS {})", Quote(chosen.name, '`'), relation,
-                                      chosen.source_type),
-                          Json::array({watermark}));
+    return db::BindFilter(
+        std::nullopt,
+        fmt::format("{} {} CAST(? AS {})", Quote(chosen.name, '`'), relation, chosen.source_type),
+        Json::array({watermark}));
   }
 
  protected:
@@ -86,9 +86,9 @@ Result<std::unique_ptr<db::Source>> LakeSource(const delta::Table& table, const 
                                 .type = field->type(),
                                 .is_character = field->type()->id() == arrow::Type::STRING});
   }
-  return std::make_unique<TableSource>(
-      std::move(relation), table, history::ReadOptions{.current = is_loaded, .budget = budget},
-      context);
+  return std::make_unique<TableSource>(std::move(relation), table,
+                                       history::ReadOptions{.current = is_loaded, .budget = budget},
+                                       context);
 }
 
 }  // namespace lakefeed::sync

@@ -10,8 +10,9 @@ namespace lakefeed::sync {
 Result<TypePtr> DeltaTypeForSql(const std::string& sql_type) {
   static const std::map<std::string, Names> kSynonyms = {
       {"string",
-       {"char", "character", "charactervarying", "varchar", "nchar", "nvarchar", "ntext", "tinytext",
-        "mediumtext", "longtext", "json", "jsonb", "xml", "uuid", "uniqueidentifier", "time"}},
+       {"char", "character", "charactervarying", "varchar", "nchar", "nvarchar", "ntext",
+        "tinytext", "mediumtext", "longtext", "json", "jsonb", "xml", "uuid", "uniqueidentifier",
+        "time"}},
       {"binary", {"binary", "varbinary", "image", "mediumblob", "longblob"}},
       {"boolean", {"bit"}},
       {"short", {"int2"}},

@@ -89,7 +89,8 @@ bool Matches(std::string_view pattern, std::string_view name) {
 }
 
 bool IsReservedFolder(std::string_view folder) {
-  return folder.starts_with('.') || Lower(folder) == "_delta_log" || folder.starts_with("_lakefeed");
+  return folder.starts_with('.') || Lower(folder) == "_delta_log" ||
+         folder.starts_with("_lakefeed");
 }
 
 std::string FolderFor(std::string_view name) {

@@ -54,8 +54,8 @@ Result<db::ScanRequest> RequestFor(db::Source& source, const TableSpec& spec,
                           .batch_rows = spec.batch_rows.value_or(kMaxBatchRows)};
   if (spec.batch_share) {
     ARROW_ASSIGN_OR_RAISE(const int64_t rows, source.Count(filter));
-    request.batch_rows =
-        std::max<int64_t>(1, std::llround(std::ceil(*spec.batch_share * static_cast<double>(rows))));
+    request.batch_rows = std::max<int64_t>(
+        1, std::llround(std::ceil(*spec.batch_share * static_cast<double>(rows))));
   }
   // A batch of the size that was asked for may be larger than we would choose.
   if (spec.batch_rows || spec.batch_share) request.batch_bytes = budget.spill_bytes() / 2;

@@ -28,7 +28,9 @@ TypePtr CommonType(const TypePtr& left, const TypePtr& right) {
     const TypePtr element = CommonType(left->field(0)->type(), right->field(0)->type());
     return element ? ListOf(element) : nullptr;
   }
-  const auto is_number = [](Type::type id) { return arrow::is_numeric(id) || arrow::is_decimal(id); };
+  const auto is_number = [](Type::type id) {
+    return arrow::is_numeric(id) || arrow::is_decimal(id);
+  };
   if (!is_number(left->id()) || !is_number(right->id())) return nullptr;
   if (arrow::is_floating(left->id()) || arrow::is_floating(right->id())) return arrow::float64();
   const auto scale = [](const arrow::DataType& type) {
@@ -65,16 +67,16 @@ class Batches {
   }
 
   ReaderPtr Read(const SchemaPtr& schema) const {
-    return MakeReader(schema, [=, this, next = size_t{0},
-                               reader = ReaderPtr()]() mutable -> Result<BatchPtr> {
-      while (reader || next < spools_.size()) {
-        if (!reader) reader = spools_[next++].Read();
-        ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, reader->Next());
-        if (batch) return Conformed(*batch, schema);
-        reader = nullptr;
-      }
-      return nullptr;
-    });
+    return MakeReader(
+        schema, [=, this, next = size_t{0}, reader = ReaderPtr()]() mutable -> Result<BatchPtr> {
+          while (reader || next < spools_.size()) {
+            if (!reader) reader = spools_[next++].Read();
+            ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, reader->Next());
+            if (batch) return Conformed(*batch, schema);
+            reader = nullptr;
+          }
+          return nullptr;
+        });
   }
 
  private:
@@ -149,7 +151,8 @@ db::Column Describe(const arrow::Field& field, const db::Relation& origin,
     column.source_type = origin.columns[index].source_type;
     column.is_row_version = origin.columns[index].is_row_version;
   } else if (const TypePtr roomy = arrow::decimal128(kMaxDecimalDigits, kOpenScale);
-             type->id() == Type::DECIMAL128 && !types_are_chosen && HoldsEveryValue(*roomy, *type)) {
+             type->id() == Type::DECIMAL128 && !types_are_chosen &&
+             HoldsEveryValue(*roomy, *type)) {
     // The digits of today's values say little about tomorrow's.
     column.type = roomy;
   }
@@ -206,7 +209,8 @@ Result<std::unique_ptr<db::Source>> Transformed(db::Source& source, const TableS
                         .estimated_rows = batches->rows()};
   const arrow::FieldVector& usual = (earlier ? earlier : given)->fields();
   for (const auto& field : batches->rows() > 0 ? batches->fields() : usual)
-    relation.columns.push_back(Describe(*field, origin, *given, earlier, spec.transform_takes_arrow));
+    relation.columns.push_back(
+        Describe(*field, origin, *given, earlier, spec.transform_takes_arrow));
   return std::make_unique<HeldSource>(std::move(relation), source, std::move(batches));
 }
 

@@ -65,24 +65,26 @@ Result<ReaderPtr> ReadAll(db::Source& source, const Budget& budget, Context& con
   const SchemaPtr schema = arrow::schema(std::move(fields));
   ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, source.Scan(request));
   std::shared_ptr<db::RowStream> stream = std::move(streams.front());
-  return MakeReader(schema, [schema, stream = std::move(stream), &source, &context,
-                             rows = int64_t{0}]() mutable -> Result<BatchPtr> {
-    if (!stream) return nullptr;
-    ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, stream->Next(context.cancellation()));
-    if (!batch.rows) {
-      stream = nullptr;
-      ARROW_RETURN_NOT_OK(source.ConfirmSnapshot());
-      return nullptr;
-    }
-    if (!batch.misfits.empty()) {
-      const db::Misfit& misfit = batch.misfits[0];
-      return Fail(ErrorKind::kData, "column '{}' has {} in row {}; cast it to text in a query",
-                  schema->field(misfit.column)->name(), misfit.what,
-                  WithCommas(rows + misfit.row + 1));
-    }
-    rows += batch.rows->num_rows();
-    return arrow::RecordBatch::Make(schema, batch.rows->num_rows(), batch.rows->columns());
-  });
+  return MakeReader(
+      schema,
+      [schema, stream = std::move(stream), &source, &context,
+       rows = int64_t{0}]() mutable -> Result<BatchPtr> {
+        if (!stream) return nullptr;
+        ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, stream->Next(context.cancellation()));
+        if (!batch.rows) {
+          stream = nullptr;
+          ARROW_RETURN_NOT_OK(source.ConfirmSnapshot());
+          return nullptr;
+        }
+        if (!batch.misfits.empty()) {
+          const db::Misfit& misfit = batch.misfits[0];
+          return Fail(ErrorKind::kData, "column '{}' has {} in row {}; cast it to text in a query",
+                      schema->field(misfit.column)->name(), misfit.what,
+                      WithCommas(rows + misfit.row + 1));
+        }
+        rows += batch.rows->num_rows();
+        return arrow::RecordBatch::Make(schema, batch.rows->num_rows(), batch.rows->columns());
+      });
 }
 
 }  // namespace
@@ -107,7 +109,8 @@ Result<int64_t> Export(const Json& arguments, Context& context) {
   }
   db::Selector selector{.table = table.value_or("")};
   if (query) {
-    ARROW_ASSIGN_OR_RAISE(selector.query, BoundQuery(*endpoint.engine, *query, parameters, context));
+    ARROW_ASSIGN_OR_RAISE(selector.query,
+                          BoundQuery(*endpoint.engine, *query, parameters, context));
   }
   ARROW_ASSIGN_OR_RAISE(const auto source,
                         db::OpenSource(endpoint.locator, selector, context.cancellation()));

@@ -38,10 +38,10 @@ Result<int64_t> ImportIntoDelta(Request request, Context& context) {
 
 /// Has the file read in the types of the table's columns, and gives their names.
 Result<Names> AdoptTypes(db::Engine engine, Request& request, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const auto table,
-                        db::OpenSource(request.destination.locator,
-                                       {.table = db::QuoteTable(engine, request.table)},
-                                       context.cancellation()));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto table,
+      db::OpenSource(request.destination.locator, {.table = db::QuoteTable(engine, request.table)},
+                     context.cancellation()));
   Names names;
   arrow::FieldVector fields;
   for (const db::Column& column : table->relation().columns) {
