@@ -6,6 +6,6 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
-target_link_libraries(_engine PRIVATE lakefeed::sync)
+target_link_libraries(_engine PRIVATE lakefeed::cli)
 set_target_properties(_engine PROPERTIES INSTALL_RPATH "$ORIGIN/../pyarrow")
 install(TARGETS _engine LIBRARY DESTINATION lakefeed)

@@ -131,7 +131,7 @@ int Dispatch(int argc, char** argv) {
 
 }  // namespace
 
-int Main(int argc, char** argv) {
+int Main(int argc, char** argv, const FunctionsFor& /*functions_for*/) {
   const auto status = CatchExceptions([&]() -> Result<int> { return Dispatch(argc, argv); });
   return status.ok() ? *status : Report(status.status(), false);
 }

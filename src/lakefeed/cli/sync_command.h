@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "lakefeed/cli/command.h"
+
+namespace lakefeed::sync {
+struct Functions;
+}
+
+namespace lakefeed::cli {
+
+/// Gives the functions of a job whose file is in this folder.
+using FunctionsFor = std::function<Result<sync::Functions>(const std::filesystem::path&)>;
+
+/// `command_line` is without the program's name.
+Command SyncCommand(Names command_line, FunctionsFor functions_for);
+Command InitCommand();
+
+}  // namespace lakefeed::cli
