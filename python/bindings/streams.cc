@@ -86,12 +86,4 @@ ReaderPtr OpenStream(const history::RowSource& rows) {
   return MakeReader(rows.schema, [stream = std::move(stream)] { return stream->Next(); });
 }
 
-ReaderPtr ImportStream(const nanobind::handle capsule) {
-  if (capsule.is_none()) return nullptr;
-  auto* stream =
-      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
-  if (stream == nullptr) throw nanobind::python_error();
-  return Unwrap(arrow::ImportRecordBatchReader(stream));
-}
-
 }  // namespace lakefeed::python

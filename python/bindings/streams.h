@@ -13,7 +13,4 @@ ReaderPtr ImportStream(nanobind::handle capsule);
 /// before the process exits. The caller holds the GIL.
 ReaderPtr OpenStream(const history::RowSource& rows);
 
-/// Null for None. Otherwise `capsule` is what `__arrow_c_stream__` returned.
-ReaderPtr ImportStream(nanobind::handle capsule);
-
 }  // namespace lakefeed::python
