@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/text.h"
 
 namespace lakefeed::files::xlsx {
 namespace {
