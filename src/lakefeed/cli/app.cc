@@ -83,13 +83,15 @@ int Run(const Command& command, Invocation& invocation) {
   return Report(Fail(ErrorKind::kFailed, "cannot write to standard output"), false);
 }
 
-int Dispatch(int argc, char** argv) {
+int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   // Only for the widths of characters; nothing that is parsed or printed follows the locale.
   std::setlocale(LC_CTYPE, "C.UTF-8");
   StopOnSignals();
   std::vector<Command> commands = {DemoCommand(),   LoadCommand(),    VerifyCommand(),
                                    ReadCommand(),   InfoCommand(),    HistoryCommand(),
                                    DoctorCommand(), DropSlotCommand()};
+  commands.insert(commands.begin() + 2,
+                  {SyncCommand(Names(argv + 1, argv + argc), functions_for), InitCommand()});
   commands.push_back(ChangeFeedCommand());
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
   Invocation invocation{Json::object(), false, TheContext()};
@@ -131,8 +133,9 @@ int Dispatch(int argc, char** argv) {
 
 }  // namespace
 
-int Main(int argc, char** argv, const FunctionsFor& /*functions_for*/) {
-  const auto status = CatchExceptions([&]() -> Result<int> { return Dispatch(argc, argv); });
+int Main(int argc, char** argv, const FunctionsFor& functions_for) {
+  const auto status =
+      CatchExceptions([&]() -> Result<int> { return Dispatch(argc, argv, functions_for); });
   return status.ok() ? *status : Report(status.status(), false);
 }
 

@@ -19,32 +19,41 @@ namespace {
 constexpr std::chrono::milliseconds kRedrawEvery(100);
 constexpr size_t kBarWidth = 20;
 
-size_t TerminalWidth() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 std::string Abbreviated(double number) {
   if (number >= 1e6) return fmt::format("{:.1f}M", number / 1e6);
   return number >= 1e3 ? fmt::format("{:.1f}k", number / 1e3) : fmt::format("{:.0f}", number);
 }
 
 void Paint(const Progress& progress, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any stopped;
   bool drawn = false;
-  while (!stopped.wait_for(lock, stop, kRedrawEvery, [&] { return stop.stop_requested(); })) {
+  Redraw(stop, [&] {
     std::fputs(("\r" + ProgressLine(progress.sample(), TerminalWidth() - 1) + "\x1b[K").c_str(),
                stderr);
     drawn = true;
-  }
+  });
   if (drawn) std::fputs("\r\x1b[K", stderr);
 }
 
 }  // namespace
 
 bool IsTerminal(int descriptor) { return isatty(descriptor) != 0; }
+
+size_t TerminalWidth() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+bool CanRedraw() {
+  const char* kind = std::getenv("TERM");
+  return kind == nullptr || std::string_view(kind) != "dumb";
+}
+
+void Redraw(const std::stop_token& stop, const std::function<void()>& draw) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any stopped;
+  while (!stopped.wait_for(lock, stop, kRedrawEvery, [&] { return stop.stop_requested(); })) draw();
+}
 
 std::string ForStandardOutput(std::string_view lines) {
   if (!IsTerminal(STDOUT_FILENO)) return std::string(lines);
@@ -111,8 +120,7 @@ std::string ProgressLine(const Progress::Sample& sample, size_t width) {
 }
 
 ProgressBar::ProgressBar(const Progress& progress) {
-  const char* kind = std::getenv("TERM");
-  if (!IsTerminal(STDERR_FILENO) || (kind != nullptr && std::string_view(kind) == "dumb")) return;
+  if (!IsTerminal(STDERR_FILENO) || !CanRedraw()) return;
   painter_ = std::jthread([&progress](const std::stop_token& stop) { Paint(progress, stop); });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -11,6 +12,13 @@
 namespace lakefeed::cli {
 
 bool IsTerminal(int descriptor);
+/// Of standard error.
+size_t TerminalWidth();
+/// Whether the kind of terminal can move its cursor.
+bool CanRedraw();
+
+/// Calls `draw` several times a second, until `stop`.
+void Redraw(const std::stop_token& stop, const std::function<void()>& draw);
 
 /// `lines` as they are, or with control characters escaped if standard output is a terminal.
 std::string ForStandardOutput(std::string_view lines);

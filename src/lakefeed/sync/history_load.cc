@@ -1,41 +1,18 @@
 #include "lakefeed/sync/history_load.h"
 
-#include <algorithm>
 #include <mutex>
 #include <utility>
 
 #include "lakefeed/delta/log/schema.h"
-#include "lakefeed/history/format/columns.h"
 #include "lakefeed/sync/expectations.h"
 #include "lakefeed/sync/lake/findings.h"
 #include "lakefeed/sync/lake/sql_types.h"
 #include "lakefeed/sync/plan/names.h"
-#include "lakefeed/sync/rows/columns.h"
+#include "lakefeed/sync/rows/before_shaping.h"
 #include "lakefeed/sync/rows/transformed.h"
 
 namespace lakefeed::sync {
 namespace {
-
-/// The table's columns under the names that a transform gave them, and those that are left out.
-SchemaPtr BeforeShaping(const arrow::Schema& stored, const db::Relation& relation,
-                        const history::ShapeOptions& shape) {
-  Names names;
-  for (const auto& rename : shape.renames) names.push_back(rename.first);
-  for (const db::Column& column : relation.columns) names.push_back(column.name);
-  arrow::FieldVector fields;
-  for (const auto& field : stored.fields()) {
-    const auto origin = std::ranges::find_if(names, [&](const std::string& name) {
-      const std::string renamed = ValueFor(shape.renames, name);
-      return history::StoredName(renamed.empty() ? name : renamed) == field->name();
-    });
-    fields.push_back(arrow::field(origin == names.end() ? field->name() : *origin, field->type()));
-  }
-  for (const std::string& name : shape.exclude.value_or(Names())) {
-    if (!FindName(arrow::Schema(fields).field_names(), name))
-      fields.push_back(arrow::field(name, arrow::utf8()));
-  }
-  return arrow::schema(std::move(fields));
-}
 
 Result<std::unique_ptr<db::Source>> Open(const Attempt& attempt, const db::Selector& selector,
                                          const SchemaPtr& stored) {

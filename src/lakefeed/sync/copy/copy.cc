@@ -10,6 +10,7 @@
 #include "lakefeed/sync/expectations.h"
 #include "lakefeed/sync/lake/lake_sink.h"
 #include "lakefeed/sync/plan/names.h"
+#include "lakefeed/sync/rows/before_shaping.h"
 #include "lakefeed/sync/rows/columns.h"
 #include "lakefeed/sync/rows/transformed.h"
 
@@ -57,6 +58,7 @@ class Copier {
                           storage::OpenStorage(LocationOf(job_.target.locator, attempt_.task.to),
                                                job_.target.storage_options));
     ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(std::move(storage)));
+    if (table.snapshot().exists()) lake_schema_ = table.snapshot().schema;
     return LakeSink(table, budget_, result_.version, context_).Value(&sink_);
   }
 
@@ -67,6 +69,7 @@ class Copier {
     if (mode_ != CopyMode::kSoftDelete || spec_.incremental.column.empty())
       selector.position_held = [](const std::string&) { return std::nullopt; };
     ARROW_ASSIGN_OR_RAISE(origin_, attempt_.OpenSource(selector));
+    if (!origin_->moment().notice.empty()) context_.Notice(origin_->moment().notice);
     filter_ = spec_.load.shape.filter.value_or("");
     if (!spec_.incremental.column.empty() && Replaces(mode_)) {
       context_.Notice("incremental_column was set aside, since this mode replaces all rows");
@@ -79,9 +82,21 @@ class Copier {
     if (!attempt_.transform) return RequestFor(*origin_, spec_, filter_, budget_).Value(&request_);
     request_.batch_rows = INT64_MAX;
     return Transformed(*origin_, spec_,
-                       {attempt_.CountingTransform(), filter_, nullptr, job_.dry_run}, budget_,
-                       context_)
+                       {attempt_.CountingTransform(), filter_, EarlierColumns(), job_.dry_run},
+                       budget_, context_)
         .Value(&transformed_);
+  }
+
+  /// What the transform gave before. To a database, text stands for any type.
+  SchemaPtr EarlierColumns() const {
+    if (!sink_->exists()) return nullptr;
+    arrow::FieldVector fields;
+    for (const std::string& name : sink_->columns()) {
+      if (mode_ == CopyMode::kSnapshot && Lower(name) == "_synced_at") continue;
+      fields.push_back(lake_schema_ ? lake_schema_->GetFieldByName(name)
+                                    : arrow::field(name, arrow::utf8()));
+    }
+    return BeforeShaping(arrow::Schema(std::move(fields)), origin_->relation(), spec_.load.shape);
   }
 
   // Text loses nothing, and spares a pass to choose a type that the table has already.
@@ -173,7 +188,10 @@ class Copier {
       for (size_t i = 0; i < names.size(); ++i) {
         ARROW_ASSIGN_OR_RAISE(const int column,
                               FindColumn(source().relation(), spec_, names[i], "primary_key"));
-        request.columns[i] = {column, source().relation().columns[column].type};
+        const TypePtr& planned = plan_.key[i].type;
+        request.columns[i] = {column, source().CanReadAs(column, *planned)
+                                          ? planned
+                                          : source().relation().columns[column].type};
       }
     }
     ARROW_ASSIGN_OR_RAISE(const auto projection,
@@ -225,6 +243,7 @@ class Copier {
   std::vector<int> as_text_;
 
   std::unique_ptr<db::Sink> sink_;
+  SchemaPtr lake_schema_;
   std::unique_ptr<db::Source> origin_;
   std::unique_ptr<db::Source> transformed_;
   std::optional<Increment> increment_;

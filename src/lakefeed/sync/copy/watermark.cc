@@ -91,8 +91,18 @@ Result<Increment> Increment::Find(const Task& task, std::optional<db::Engine> en
   }
   // The upper bound keeps out rows that come later than the watermark that will be stored.
   ARROW_ASSIGN_OR_RAISE(const auto to, source.Watermark(index, AllOf({filter, lower})));
+  const std::string name = engine ? db::QuoteName(*engine, column.name) : Quote(column.name, '`');
   std::string upper = "1 = 0";
-  if (to) {
+  if (!to) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t missed,
+                          source.Count(AllOf({filter, lower, name + " IS NOT NULL"})));
+    if (missed > 0) {
+      return Fail(ErrorKind::kUsage,
+                  "'{}' ({}) has values, but none that can serve as a watermark here; choose "
+                  "another incremental_column",
+                  column.name, column.source_type);
+    }
+  } else {
     ARROW_ASSIGN_OR_RAISE(upper, source.Compared(index, "<=", *to));
     increment.value_ = Encode(*to, column, engine);
   }
@@ -101,7 +111,6 @@ Result<Increment> Increment::Find(const Task& task, std::optional<db::Engine> en
   if (!earlier && engine == db::Engine::kPostgres) {
     upper.clear();
   } else if (!earlier) {
-    const std::string name = engine ? db::QuoteName(*engine, column.name) : Quote(column.name, '`');
     upper = fmt::format("{} OR {} IS NULL", db::Enclose(upper), name);
   }
   increment.filter_ = AllOf({filter, lower, upper});

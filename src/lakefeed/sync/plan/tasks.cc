@@ -120,7 +120,7 @@ class Planner {
     }
     bool any = false;
     for (const db::ListedTable& table : list_.tables) {
-      if (table.is_view || !entry.Takes(table.name) || table.name.name == kWatermarkTable) continue;
+      if (table.is_view || !entry.Takes(table.name) || IsOurOwn(table.name)) continue;
       // Of two schemas that differ only in letter case, the one that is named is meant.
       if (table.name.schema != schema && Contains(list_.schemas, schema)) continue;
       any = true;
@@ -177,6 +177,10 @@ class Planner {
 };
 
 }  // namespace
+
+bool IsOurOwn(const db::TableName& table) {
+  return table.name == "__syncdb_watermarks" || table.name.starts_with("__lakefeed_");
+}
 
 Result<Tasks> PlanTasks(const Job& job, const std::shared_ptr<db::Pool>& pool, Context& context) {
   ARROW_ASSIGN_OR_RAISE(db::TableList list, ListSource(job, pool, context.cancellation()));

@@ -24,8 +24,8 @@ struct Task {
   bool selected = true;
 };
 
-/// Where a database destination keeps its watermarks. Patterns pass over it.
-inline constexpr std::string_view kWatermarkTable = "__syncdb_watermarks";
+/// Whether a database destination keeps watermarks or staged rows in it. Patterns pass over it.
+bool IsOurOwn(const db::TableName& table);
 
 struct Tasks {
   std::vector<Task> all;       ///< In the job's order.

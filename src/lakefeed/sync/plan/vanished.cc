@@ -26,7 +26,7 @@ Result<Names> FindVanished(const Job& job, const Tasks& tasks,
   std::set<std::string> filled;
   for (const Task& task : tasks.all) filled.insert(PlaceOf(job, task.to, default_schema));
   const auto is_left_over = [&](const db::TableName& table) {
-    return table.name != kWatermarkTable && !filled.contains(PlaceOf(job, table, default_schema)) &&
+    return !IsOurOwn(table) && !filled.contains(PlaceOf(job, table, default_schema)) &&
            std::ranges::any_of(patterns, [&](const Entry& entry) {
              return entry.CouldFill(table, default_schema);
            });
