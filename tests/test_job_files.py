@@ -184,7 +184,7 @@ def test_a_query_takes_parameters(shop):
     assert shop.ids() == [2, 3]
 
 
-def test_a_syncdb_job_with_parts_for_its_databases_runs_as_it_is(pg, mariadb, shop):
+def test_a_syncdb_job_with_parts_for_its_databases_runs_as_it_is(pg, mysql, shop):
     pg.create("orders", COLUMNS, ["id"], [(1, "a"), (2, "b")])
 
     def parts(engine, url):
@@ -194,7 +194,7 @@ def test_a_syncdb_job_with_parts_for_its_databases_runs_as_it_is(pg, mariadb, sh
 
     results = shop.results(
         f"""source: {parts("PostgreSQL", pg.url)}
-target: {parts("mysql", mariadb.url)}
+target: {parts("mysql", mysql.url)}
 settings: {{batch_size: 50%, verbose: null, retry_delay_seconds: 2.0, use_transaction: true}}
 tables:
   orders:
@@ -206,7 +206,7 @@ tables:
 """
     )
     assert (results["orders"]["mode"], results["orders"]["batches"]) == ("append", 2)
-    assert mariadb.rows("SELECT * FROM copied ORDER BY id") == pg.rows("SELECT * FROM orders")
+    assert mysql.rows("SELECT * FROM copied ORDER BY id") == pg.rows("SELECT * FROM orders")
 
 
 def test_the_summary_and_progress_name_each_table_and_its_failure(shop):
