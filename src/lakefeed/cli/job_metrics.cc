@@ -75,7 +75,7 @@ void Record(const sync::JobResult& result, const std::string& job, int64_t now, 
 Status WriteMetrics(const std::string& path, const std::string& job_name,
                     const Result<sync::JobResult>& result) {
   const std::filesystem::path file = std::filesystem::absolute(path);
-  ARROW_ASSIGN_OR_RAISE(const auto folder, storage::OpenStorage(file.parent_path()));
+  ARROW_ASSIGN_OR_RAISE(const auto folder, storage::OpenStorage(file.parent_path().string()));
   Metrics metrics(folder->Read(file.filename()).ValueOr(""));
   const std::string job = Label("sync", job_name);
   const int64_t now = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());

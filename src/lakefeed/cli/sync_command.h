@@ -4,10 +4,7 @@
 #include <functional>
 
 #include "lakefeed/cli/command.h"
-
-namespace lakefeed::sync {
-struct Functions;
-}
+#include "lakefeed/sync/job.h"
 
 namespace lakefeed::cli {
 
