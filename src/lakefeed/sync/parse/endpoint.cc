@@ -7,6 +7,7 @@
 #include "lakefeed/core/secrets.h"
 #include "lakefeed/storage/location.h"
 #include "lakefeed/storage/options.h"
+#include "lakefeed/storage/remote/address.h"
 
 namespace lakefeed::sync {
 namespace {
@@ -37,8 +38,12 @@ Result<Endpoint> Located(const std::string& written) {
   const std::string text = db::ResolveLocator(written);
   std::error_code ignored;
   if (text.empty()) return Fail(ErrorKind::kUsage, "it is empty; give a database or a folder");
-  if (storage::IsRemote(text) || std::filesystem::is_directory(text, ignored) ||
-      text.starts_with("file:") || text.starts_with("dbfs:")) {
+  if (storage::IsRemote(text) && !db::EngineOf(written).ok()) {
+    ARROW_RETURN_NOT_OK(storage::ParseAddress(DecodedUrl(text)));
+    return Endpoint{text};
+  }
+  if (std::filesystem::is_directory(text, ignored) || text.starts_with("file:") ||
+      text.starts_with("dbfs:")) {
     return Endpoint{text};
   }
   if (LooksLikeVariable(text)) {
