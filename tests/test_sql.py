@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -17,6 +18,7 @@ from lakefeed.sql import Session
 from lakefeed.sql.incremental import functions
 from support import judge
 from support.feed import result_of, run
+from support.http_mock import Mock, Reply
 from support.tables import one_change_of_each_kind, three_rows
 
 EVERY_TYPE = """
@@ -135,6 +137,10 @@ def test_create_insert_and_overwrite(session, tmp_path):
         ("BYTE", "300"),
         ("DATE", "TIMESTAMP '2024-01-01 10:00:00'"),
         ("INT", "'1.5'"),
+        ("DECIMAL(5,1)", "'0.25'"),
+        ("DATE", "'2024-01-01 10:00:00'"),
+        ("TIMESTAMP", "'2024-01-01 10:00:00.1234567'"),
+        ("TIMESTAMP_NTZ", "'2024-01-01 10:00:00+02'"),
         ("LIST<INT>", "[1.5]"),
         ("STRUCT<a INT>", "{a: 1, b: 2}"),
         ("STRUCT<a INT>", "MAP('a', 1, 'b', 2)"),
@@ -144,6 +150,15 @@ def test_an_insert_changes_no_value(kind, value, session, tmp_path):
     with pytest.raises(lakefeed.Error):
         session.sql(f"CREATE TABLE t (v {kind}); INSERT INTO t SELECT {value}")
     assert DeltaTable(tmp_path / "t").version() == 0
+
+
+def test_text_that_fits_is_converted(session):
+    session.sql(
+        "CREATE TABLE t (a INT, b DECIMAL(38,2), c TIMESTAMP_NTZ, d BOOLEAN); INSERT INTO t VALUES"
+        " ('1e3', '123456789012345678901234567890.100', '2024-01-01T10:00:00.1234560', 'true')"
+    )
+    exact = Decimal("123456789012345678901234567890.1")
+    assert rows(session, "FROM t") == [(1000, exact, datetime(2024, 1, 1, 10, 0, 0, 123456), True)]
 
 
 def test_pushdown_changes_no_result(session, tmp_path):
@@ -232,11 +247,17 @@ def test_mistakes(sql, message, session):
 def test_extensions_are_neither_fetched_nor_loaded(session):
     settings = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
     assert rows(session, settings) == [("false",), ("false",)]
+    sources = rows(session, "SELECT value FROM duckdb_settings() WHERE name LIKE '%_repository'")
+    assert [Path(source).is_dir() for (source,) in sources] == [True, True]
+    with Mock(lambda _: Reply(404)) as server:
+        with pytest.raises(lakefeed.Error, match="httpfs"):
+            rows(session, f"FROM read_csv('{server.url}/rows.csv')")
+        assert server.take() == []
 
 
 def test_the_lists_of_functions_are_duckdbs():
     def names(condition):
-        found = duckdb.connect().execute(
+        found = duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
             f"SELECT function_name FROM duckdb_functions() WHERE {condition}"
         )
         return {name for (name,) in found.fetchall()}
@@ -270,6 +291,10 @@ def test_the_command(tmp_path):
     ("arguments", "status", "message"),
     [
         ([], 2, "give either SQL or --file"),
+        (["SELECT '\udcff'"], 2, "not UTF-8"),
+        (["-f", "missing.sql"], 2, "cannot read missing.sql"),
+        (["SELECT 1", "--format", "parquet"], 2, "needs -o FILE"),
+        (["SELECT 1", "--memory", "lots"], 2, "lots"),
         (["SELECT \x1b[2J"], 2, "syntax error"),
         (["SELECT 'postgresql://me:hunter2@db/x'::INT"], 1, "Could not convert"),
         (

@@ -15,8 +15,10 @@ INCREMENTAL = {
     "union": "SELECT id, item FROM lake.orders UNION ALL SELECT tax / 2, NULL FROM lake.regions"
     " UNION ALL SELECT 1, 'one'",
     "join": f"SELECT o.id, c.name FROM {O} JOIN {C} {OC}",
-    "using": "SELECT * FROM lake.orders JOIN lake.customers USING (customer) NATURAL JOIN lake.regions",
-    "comma": f"SELECT id, tax FROM {O}, {C}, {R} WHERE o.customer = c.customer AND c.region = r.region",
+    "using": "SELECT * FROM lake.orders JOIN lake.customers USING (customer)"
+    " NATURAL JOIN lake.regions",
+    "comma": f"SELECT id, tax FROM {O}, {C}, {R}"
+    " WHERE o.customer = c.customer AND c.region = r.region",
     "self": "SELECT a.id, b.id FROM lake.orders a JOIN lake.orders b"
     " ON a.item = b.item AND a.day = b.day AND a.id < b.id",
     "null keys": f"SELECT id, name FROM {O} JOIN {C} ON o.customer IS NOT DISTINCT FROM c.customer",
@@ -26,33 +28,39 @@ INCREMENTAL = {
     "anti": f"SELECT o.id FROM {O} LEFT JOIN {C} {OC} WHERE c.customer IS NULL",
     "left on expression": f"SELECT id, name FROM {O} LEFT JOIN {C} ON o.id % 5 = c.customer + 1",
     "left chain": f"SELECT id, name, tax FROM {O} LEFT JOIN {C} {OC} LEFT JOIN {R} USING (region)",
-    "left then inner": f"SELECT id, tax FROM {O} LEFT JOIN {C} {OC} JOIN {R} ON c.region = r.region",
+    "left then inner": f"SELECT id, tax FROM {O} LEFT JOIN {C} {OC} JOIN {R}"
+    " ON c.region = r.region",
     "padding matches": f"SELECT id, tax FROM {O} LEFT JOIN {C} {OC}"
     f" JOIN {R} ON coalesce(c.region, 'north') = r.region",
     "nested left": f"SELECT id, name, tax FROM {O} LEFT JOIN ({C} JOIN {R} USING (region)) {OC}",
-    "left self": "SELECT a.id, b.item FROM lake.orders a LEFT JOIN lake.orders b ON a.customer = b.id",
+    "left self": "SELECT a.id, b.item FROM lake.orders a LEFT JOIN lake.orders b"
+    " ON a.customer = b.id",
     "totals": "SELECT customer, count(*), sum(amount), min(day), max(item), count(day)"
     " FROM lake.orders GROUP BY customer",
-    "totals without count": "SELECT sum(amount) FILTER (id > 5), item, day FROM lake.orders GROUP BY ALL",
+    "totals without count": "SELECT sum(amount) FILTER (id > 5), item, day"
+    " FROM lake.orders GROUP BY ALL",
     "extremes": "SELECT id % 4 AS part, max(amount), min(amount) FROM lake.orders GROUP BY part",
-    "totals over left": f"SELECT c.region, sum(amount), count(name) FROM {O} LEFT JOIN {C} {OC} GROUP BY 1",
+    "totals over left": f"SELECT c.region, sum(amount), count(name) FROM {O}"
+    f" LEFT JOIN {C} {OC} GROUP BY 1",
     "distinct": "SELECT DISTINCT item, day FROM lake.orders",
     "having": "SELECT day, count(DISTINCT item), avg(amount) FROM lake.orders GROUP BY day"
     " HAVING count(*) > 4",
     "hidden groups": "SELECT count(*) AS n FROM lake.orders GROUP BY customer, item",
     "aggregate over joins": f"SELECT c.region, o.day, median(tax) FROM {O} LEFT JOIN {C} {OC}"
     f" LEFT JOIN {R} ON c.region = r.region GROUP BY ALL",
-    "join of aggregate": f"SELECT name, t.* FROM {C} LEFT JOIN (SELECT customer, max(amount), count(*)"
+    "join of aggregate": f"SELECT name, t.* FROM {C}"
+    " LEFT JOIN (SELECT customer, max(amount), count(*)"
     " FROM lake.orders GROUP BY 1) t(who, most) ON who = customer",
     "aggregate of aggregate": "SELECT n, count(DISTINCT customer) FROM"
     " (SELECT customer, count(*) AS n FROM lake.orders GROUP BY 1) GROUP BY n",
     "ctes": "WITH paid(n) AS (SELECT id, customer FROM lake.orders WHERE amount > 0),"
     " everyone AS (SELECT customer FROM paid UNION ALL SELECT customer FROM lake.customers)"
-    " SELECT n, count(DISTINCT e.customer), count(*) FROM paid LEFT JOIN everyone e USING (customer)"
-    " GROUP BY n",
-    "join of join": f"SELECT tax, x.* FROM {R} JOIN (SELECT o.*, region FROM {O} LEFT JOIN {C} {OC}) x"
-    " ON x.customer = r.tax",
-    "values": f"SELECT id, label FROM {O} LEFT JOIN (VALUES (1, 'a'), (2, 'b')) v(k, label) ON k = customer",
+    " SELECT n, count(DISTINCT e.customer), count(*) FROM paid"
+    " LEFT JOIN everyone e USING (customer) GROUP BY n",
+    "join of join": f"SELECT tax, x.* FROM {R} JOIN (SELECT o.*, region FROM {O}"
+    f" LEFT JOIN {C} {OC}) x ON x.customer = r.tax",
+    "values": f"SELECT id, label FROM {O} LEFT JOIN (VALUES (1, 'a'), (2, 'b')) v(k, label)"
+    " ON k = customer",
 }
 # These depend on the order of the rows, so the model is told the order that a stream uses.
 ORDERED = {
@@ -63,18 +71,20 @@ ORDERED = {
     ),
     "lists": (
         "SELECT day, string_agg(item, '|'), arg_max(id, amount) FROM lake.orders GROUP BY day",
-        "SELECT day, string_agg(item, '|' ORDER BY item), -(max([amount, -id]) FILTER (amount IS NOT"
-        " NULL))[2] FROM lake.orders GROUP BY day",
+        "SELECT day, string_agg(item, '|' ORDER BY item), -(max([amount, -id])"
+        " FILTER (amount IS NOT NULL))[2] FROM lake.orders GROUP BY day",
     ),
 }
 RECOMPUTED = {
     "window function": "SELECT id, rank() OVER (ORDER BY amount) FROM lake.orders",
     "without GROUP BY": "SELECT count(*), sum(amount) FROM lake.orders",
     "FULL": f"SELECT id, name FROM {O} FULL JOIN {C} {OC}",
-    "subquery": "SELECT id FROM lake.orders WHERE customer IN (SELECT customer FROM lake.customers)",
+    "subquery": "SELECT id FROM lake.orders WHERE customer IN"
+    " (SELECT customer FROM lake.customers)",
     "LIMIT": "SELECT id FROM lake.orders ORDER BY id LIMIT 5",
     "no equality": f"SELECT id, tax FROM {O} LEFT JOIN {R} ON o.id < r.tax",
-    "lateral": f"SELECT id, n FROM {O}, (SELECT count(*) n FROM {C} WHERE c.customer = o.id GROUP BY name)",
+    "lateral": f"SELECT id, n FROM {O}, (SELECT count(*) n FROM {C}"
+    " WHERE c.customer = o.id GROUP BY name)",
 }
 
 

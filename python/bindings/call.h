@@ -14,6 +14,11 @@ namespace lakefeed::python {
 /// Raises the `lakefeed.Error` that stands for `failure`.
 [[noreturn]] void Raise(const Status& failure);
 
+/// How many failures were worth retrying. A library that reads a stream of ours passes on only the
+/// text of an error, so this is how its caller learns the kind.
+int64_t RetryableFailures();
+void CountIfRetryable(const Status& failure);
+
 template <typename T>
 T Unwrap(Result<T> result) {
   if (!result.ok()) Raise(result.status());
@@ -23,9 +28,8 @@ T Unwrap(Result<T> result) {
 /// Runs `work(context)` on another thread, without the GIL. This thread stays free to run Python's
 /// signal handlers; if one raises, the work is stopped and that exception goes on.
 template <typename Work>
-auto Call(const Work& work) {
+auto CallWith(Context& context, const Work& work) {
   constexpr std::chrono::milliseconds kSignalCheckEvery(50);
-  Context context;
   auto result = std::async(std::launch::async, [&] {
     const StopScope scope(&context.cancellation());
     return CatchExceptions([&] { return work(context); });
@@ -44,6 +48,13 @@ auto Call(const Work& work) {
     throw nanobind::python_error();
   }
   return Unwrap(result.get());
+}
+
+/// The same, in a context of its own.
+template <typename Work>
+auto Call(const Work& work) {
+  Context context;
+  return CallWith(context, work);
 }
 
 }  // namespace lakefeed::python

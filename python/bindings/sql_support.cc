@@ -1,16 +1,15 @@
 #include "sql_support.h"
 
-#include <memory>
+#include <cstdio>
 #include <string>
 
-#include <arrow/io/stdio.h>
 #include <nanobind/stl/string.h>
 
 #include "call.h"
+#include "keyed_output.h"
+#include "lakefeed/cli/row_output.h"
 #include "lakefeed/core/arguments.h"
 #include "lakefeed/core/secrets.h"
-#include "lakefeed/files/output.h"
-#include "lakefeed/storage/location.h"
 #include "streams.h"
 
 namespace lakefeed::python {
@@ -33,20 +32,18 @@ Result<Json> ParseSettings(const Json& arguments) {
   return settings;
 }
 
-/// To standard output if `path` is empty. Gives the number of rows.
-int64_t SaveRows(const nb::handle stream, const std::string& format_name, const std::string& path) {
+/// `flags` are those of cli::RowOutput.
+void PrintRows(const nb::handle stream, const std::string& flags, bool json) {
   const ReaderPtr rows = ImportStream(stream);
-  return Call([&](Context& context) -> Result<int64_t> {
-    ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(format_name));
-    if (path.empty()) {
-      if (format == files::Format::kParquet)
-        return Fail(ErrorKind::kUsage, "Parquet needs -o FILE");
-      return files::WriteRows(*rows, format, std::make_shared<arrow::io::StdoutStream>(), context);
-    }
-    if (storage::IsRemote(path))
-      return Fail(ErrorKind::kUsage, "-o takes a local file; CREATE TABLE AS writes to a store");
-    ARROW_ASSIGN_OR_RAISE(const std::string local, storage::LocalPath(path));
-    return files::WriteFile(*rows, format, local, context);
+  Call([&](Context& context) -> Result<bool> {
+    cli::Invocation call{ParseJson(flags), json, context};
+    ARROW_ASSIGN_OR_RAISE(const auto output, cli::RowOutput::From(call));
+    const Status written = output.Write(*rows, "", std::nullopt, call);
+    const bool flushed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+    call.ShowNotices();
+    ARROW_RETURN_NOT_OK(written);
+    if (!flushed) return Fail(ErrorKind::kFailed, "cannot write to standard output");
+    return true;
   });
 }
 
@@ -56,8 +53,10 @@ void BindSqlSupport(nb::module_& module) {
   module.def("sql_settings", [](const std::string& arguments) {
     return DumpJson(Unwrap(ParseSettings(ParseJson(arguments))));
   });
-  module.def("save_rows", SaveRows);
+  module.def("print_rows", PrintRows);
   module.def("printable", [](const std::string& text) { return Printable(MaskSecrets(text)); });
+  module.def("retryable_failures", RetryableFailures);
+  BindKeyedOutput(module);
 }
 
 }  // namespace lakefeed::python

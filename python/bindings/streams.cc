@@ -32,8 +32,9 @@ class Stream {
     const Cancellation stop(StopScope::Current(), &closing_);
     const StopScope scope(&stop);
     auto batch = rows_ ? (*rows_)->Next() : CancelledError();
-    if (!batch.ok()) return Status::IOError(UserMessage(batch.status()));
-    return batch;
+    if (batch.ok()) return batch;
+    CountIfRetryable(batch.status());
+    return Status::IOError(UserMessage(batch.status()));
   }
 
   void Close() {

@@ -159,3 +159,7 @@ def stored(target):
 
 def computed(model, query):
     return as_bag(model.execute(query).fetchall())
+
+
+def in_database(database, table="t"):
+    return as_bag(row.values() for row in database.rows(f"SELECT * FROM {table}"))

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lakefeed.errors import UsageError
-from lakefeed.sql.connection import Column, Connection, literal, quoted
+from lakefeed.sql.connection import Column, Connection, is_exact, literal, quoted
 from lakefeed.sql.statements import Insert
 
 _TEXT = ("time", "time with time zone", "time_ns", "interval", "uuid", "enum", "bit", "bignum")
@@ -75,17 +75,30 @@ def _converted(column: Column, target: Column) -> str:
     cast = f"CAST({value} AS {target.type})"
     if column.type.id == "map" and target.type.id == "struct":
         cast, fits = _map_as_struct(value, target.type)
-    elif (
-        column.type.id == "null"
-        or target.type.id in ("float", "double", "varchar")
-        or column.type.id == "varchar"
-    ):
+    elif column.type.id == "null" or target.type.id in ("float", "double", "varchar"):
         return cast
+    elif column.type.id == "varchar":
+        fits = _text_fits(value, cast, target.type)
     else:
         fits = f"TRY_CAST({cast} AS {column.type}) IS NOT DISTINCT FROM {value}"
     message = f" does not fit the column '{target.name}' of type {target.type}; use CAST or round"
     refusal = f"error('the value ' || left(CAST({value} AS VARCHAR), 80) || {literal(message)})"
     return f"CASE WHEN {value} IS NULL THEN NULL WHEN {fits} THEN {cast} ELSE {refusal} END"
+
+
+def _text_fits(text: str, cast: str, kind: Any) -> str:
+    """Text has many spellings of a value, so it is compared as finer types."""
+    if is_exact(kind):
+        finer = ["DOUBLE", "DECIMAL(38, 18)"]
+    else:
+        finer = ["TIMESTAMPTZ"] if kind.id in ("date", "timestamp") else []
+    checks = [
+        f"(TRY_CAST({text} AS {each}) <> TRY_CAST(CAST({cast} AS VARCHAR) AS {each})) IS NOT TRUE"
+        for each in finer
+    ]
+    if kind.id.startswith("timestamp"):
+        checks.append(rf"NOT regexp_matches({text}, '\.\d{{6}}0*[1-9]')")
+    return " AND ".join(checks) or "TRUE"
 
 
 def _map_as_struct(value: str, struct: Any) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,13 @@ from lakefeed._arguments import encode
 from lakefeed.errors import UsageError
 from lakefeed.sql import statements
 from lakefeed.sql.catalog import Catalog, Database
-from lakefeed.sql.connection import BATCH_ROWS, Limits, translated_errors
+from lakefeed.sql.connection import BATCH_ROWS, Limits, retryable_reads, translated_errors
 from lakefeed.sql.session import Session
 from lakefeed.sql.stream import Step, Stream
 from lakefeed.writing import WriteResult
 
 Flags = dict[str, Any]
 
-ROWS_ON_TERMINAL = 100
 LONGEST_INTERVAL_MS = 7 * 86_400_000
 
 
@@ -27,7 +27,7 @@ def run_sql(flags: Flags, as_json: bool) -> None:
     path = flags.get("output")
     if path is not None and not isinstance(parsed[-1], statements.Query):
         raise UsageError("-o needs a query as the last statement")
-    with Session(_catalogs(flags), **_limits(flags)) as session:
+    with Session(_catalogs(flags), **_limits(flags)) as session, retryable_reads():
         for statement in parsed:
             result = session.execute(statement)
             if isinstance(statement, statements.Insert | statements.CreateTable):
@@ -36,11 +36,9 @@ def run_sql(flags: Flags, as_json: bool) -> None:
                 with translated_errors():
                     plan = "\n".join(row[1] for row in result.fetchall())
                 _say({"plan": plan}, plan, as_json)
-            elif path is not None and statement is parsed[-1]:
-                rows = _save(result, flags.get("format", path), path)
-                _say({"rows": rows, "output": path}, f"{_rows(rows)} written to {path}", as_json)
             elif result is not None:
-                _print_rows(result, None if path else flags.get("format"), as_json)
+                chosen = {"output": path, "format": flags.get("format")}
+                _print_rows(result, chosen if not path or statement is parsed[-1] else {}, as_json)
 
 
 def run_stream(flags: Flags, as_json: bool) -> None:
@@ -78,12 +76,12 @@ def run_stream(flags: Flags, as_json: bool) -> None:
             for step in stream.catch_up():
                 report(step)
         else:
-            stream.follow(settings["interval_ms"] / 1000, report)
+            # A signal is how it is meant to end, and a step lands whole or not at all.
+            with suppress(KeyboardInterrupt):
+                stream.follow(settings["interval_ms"] / 1000, report)
 
 
 def _sql_text(flags: Flags) -> str:
-    if ("sql" in flags) == ("file" in flags):
-        raise UsageError("give either SQL or --file; see --help")
     if "sql" in flags:
         return str(flags["sql"])
     path = flags["file"]
@@ -120,21 +118,11 @@ def _limits(flags: Flags) -> Limits:
     return {"memory": flags.get("memory"), "workers": flags.get("workers")}
 
 
-def _print_rows(relation: Any, format_name: str | None, as_json: bool) -> None:
-    format_name = format_name or ("jsonl" if as_json else "table" if sys.stdout.isatty() else "csv")
-    if format_name.lower() == "table":
-        with translated_errors():
-            relation.show(max_rows=ROWS_ON_TERMINAL)
-    else:
-        _save(relation, format_name, "")
-
-
-def _save(relation: Any, format_name: str, path: str) -> int:
-    sys.stdout.flush()
+def _print_rows(relation: Any, flags: Flags, as_json: bool) -> None:
     with translated_errors():
         rows = relation.to_arrow_reader(BATCH_ROWS)
     with rows:
-        return _engine.save_rows(rows.__arrow_c_stream__(), format_name, path)
+        _engine.print_rows(rows.__arrow_c_stream__(), encode(flags), as_json)
 
 
 def _say(facts: object, text: str, as_json: bool) -> None:

@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypedDict
 
 import duckdb
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
-from lakefeed.errors import DataError, Error, UsageError
+from lakefeed.errors import DataError, Error, RetryableError, UsageError
 
 BATCH_ROWS = 65_536
 
@@ -28,6 +29,10 @@ class Limits(TypedDict, total=False):
 class Column:
     name: str
     type: Any  # DuckDB's, whose text is SQL.
+
+
+def is_exact(kind: Any) -> bool:
+    return bool(kind.id == "decimal" or kind.id.endswith(("int", "integer")))
 
 
 def quoted(name: str) -> str:
@@ -56,6 +61,18 @@ def translated_errors() -> Iterator[None]:
         raise Error(_message(error)) from None
 
 
+@contextmanager
+def retryable_reads() -> Iterator[None]:
+    """An outage that DuckDB met in a scan is raised as what it is."""
+    before = _engine.retryable_failures()
+    try:
+        yield
+    except Error as error:
+        if _engine.retryable_failures() == before:
+            raise
+        raise RetryableError(str(error)) from None
+
+
 def _message(error: Exception) -> str:
     # The line that DuckDB quotes is of the rewritten SQL, which the user has never seen.
     return " ".join(str(error).partition("\n\nLINE ")[0].splitlines())
@@ -70,6 +87,9 @@ class Connection:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "allow_community_extensions": False,
+            # Should anything ask for an extension after all, it finds an empty folder.
+            "custom_extension_repository": self._spill.name,
+            "autoinstall_extension_repository": self._spill.name,
             "python_enable_replacements": False,
             "temp_directory": self._spill.name,
         }
@@ -88,6 +108,9 @@ class Connection:
     def close(self) -> None:
         self.duck.close()
         self._spill.cleanup()
+
+    def scratch_file(self, suffix: str) -> Path:
+        return Path(self._spill.name, self.new_name() + suffix)
 
     def new_name(self) -> str:
         return f"__lakefeed_{next(self._numbers)}"

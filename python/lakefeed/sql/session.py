@@ -8,7 +8,7 @@ from lakefeed.sql import statements
 from lakefeed.sql.assignment import as_new_columns, into_columns, select_list
 from lakefeed.sql.binding import Binder, BoundQuery
 from lakefeed.sql.catalog import Catalogs, CatalogsLike
-from lakefeed.sql.connection import Connection, Limits
+from lakefeed.sql.connection import Connection, Limits, retryable_reads
 from lakefeed.sql.statements import CreateTable, Insert, Local, Query, Statement
 from lakefeed.writing import WriteOptions, WriteResult, write
 
@@ -25,7 +25,8 @@ class Session:
 
         That is a DuckDB relation for a query, a `WriteResult` for a write, and otherwise None.
         """
-        *_, last = map(self.execute, statements.parse(sql))
+        with retryable_reads():
+            *_, last = map(self.execute, statements.parse(sql))
         return last
 
     def execute(self, statement: Statement) -> Any:
@@ -82,7 +83,8 @@ class Session:
             "partition_by": create.partition_by,
             "properties": create.properties,
             "schema_mode": "overwrite" if create.if_exists == "overwrite" else None,
-            **self.connection.limits,
+            "memory": self.connection.limits.get("memory"),
+            "workers": self.connection.limits.get("workers"),
         }
         if create.schema is not None:
             rows = pa.RecordBatchReader.from_batches(create.schema, [])

@@ -14,7 +14,7 @@ from lakefeed.sql import inputs, statements
 from lakefeed.sql.assignment import Assignment, select_list
 from lakefeed.sql.binding import Binder, BoundQuery
 from lakefeed.sql.catalog import CatalogsLike
-from lakefeed.sql.connection import Column, Limits, quoted
+from lakefeed.sql.connection import Column, Limits, quoted, retryable_reads
 from lakefeed.sql.incremental.planner import Plan, make_plan
 from lakefeed.sql.incremental.selects import Aggregation
 from lakefeed.sql.incremental.work import WEIGHT, NotIncremental, Side, Work, renamed
@@ -140,10 +140,11 @@ class Stream:
 
     def _attempt(self) -> Step:
         started = time.monotonic()
-        try:
-            return self._advance(started, None)
-        except NotIncremental as obstacle:
-            return self._advance(started, str(obstacle))
+        with retryable_reads():
+            try:
+                return self._advance(started, None)
+            except NotIncremental as obstacle:
+                return self._advance(started, str(obstacle))
 
     def _advance(self, started: float, obstacle: str | None) -> Step:
         # The output comes first, so that no rival can have seen later inputs than these.
@@ -158,10 +159,7 @@ class Stream:
                 )
             self._check_inputs(output, new)
             columns = self._connection.columns(bound.sql)
-            assignments = output.assignments(
-                columns, taking_over=state is None and output.has_rows()
-            )
-            query = _Query(bound, columns, self._plan(bound, columns), assignments)
+            query = _Query(bound, columns, self._plan(bound, columns), output.assignments(columns))
             target = self._state_at(query, new)
 
             reason = obstacle or self._why_rebuild(output, state)
@@ -169,7 +167,7 @@ class Stream:
             if state is None or reason:
                 written = self._recompute(output, query, new, target, force=True)
             elif state.basis == target.basis and not query.plan.changing:
-                kind, written = "none", Written(False, output.table and output.table.number)
+                kind, written = "none", output.unchanged()
             elif query.plan.root is None:
                 reason = query.plan.reason
                 written = self._recompute(output, query, new, target, _lags(output.state, target))
@@ -260,16 +258,21 @@ class Stream:
         force = _lags(output.state, target)
         with closing(Work(self._connection, old, new)) as work:
             try:
-                changes = _changes(work, query, output)
-                if changes is None and not force:
-                    return Written(False, output.table and output.table.number)
-                changes = changes or f"SELECT *, 1 AS {WEIGHT} FROM ({query.bound.sql}) LIMIT 0"
-                return output.apply(work, query.for_output(changes, f", {WEIGHT}"), target, force)
+                with retryable_reads():
+                    return _apply_changes(work, query, output, target, force)
             except RetryableError:
                 raise
             except Error as error:
                 # Old files may be gone, or an old row may meet a new one that it never did.
                 raise NotIncremental(f"the changes could not be applied: {error}") from None
+
+
+def _apply_changes(work: Work, query: _Query, output: Output, state: State, force: bool) -> Written:
+    changes = _changes(work, query, output)
+    if changes is None and not force:
+        return output.unchanged()
+    changes = changes or f"SELECT *, 1 AS {WEIGHT} FROM ({query.bound.sql}) LIMIT 0"
+    return output.apply(work, query.for_output(changes, f", {WEIGHT}"), state, force)
 
 
 def _changes(work: Work, query: _Query, output: Output) -> str | None:

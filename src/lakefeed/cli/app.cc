@@ -10,6 +10,7 @@
 
 #include "lakefeed/cli/changes_command.h"
 #include "lakefeed/cli/command.h"
+#include "lakefeed/cli/sql_commands.h"
 #include "lakefeed/core/stop_scope.h"
 #include "lakefeed/core/version.h"
 
@@ -93,6 +94,7 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   commands.insert(commands.begin() + 2,
                   {SyncCommand(Names(argv + 1, argv + argc), functions_for), InitCommand()});
   commands.push_back(ChangeFeedCommand());
+  commands.insert(commands.end(), {SqlCommand(), StreamCommand()});
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",

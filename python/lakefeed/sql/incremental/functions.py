@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lakefeed.sql import tree
+from lakefeed.sql.connection import is_exact
 from lakefeed.sql.incremental.work import NotIncremental
 from lakefeed.sql.tree import Node
 
@@ -16,17 +17,17 @@ _CLOCK_WORDS = _names("current_date current_time current_timestamp localtime loc
 CHANGING = _CLOCK_WORDS | _names(
     """ago current_connection_id current_localtime current_localtimestamp current_query
     current_query_id current_setting current_transaction_id currval gen_random_uuid get_current_time
-    get_current_timestamp getvariable nextval now pg_conf_load_time pg_postmaster_start_time pg_sleep
-    random setseed setval sleep_ms stats today transaction_timestamp txid_current uuid uuidv4 uuidv7
-    vector_type write_log"""
+    get_current_timestamp getvariable nextval now pg_conf_load_time pg_postmaster_start_time
+    pg_sleep random setseed setval sleep_ms stats today transaction_timestamp txid_current uuid
+    uuidv4 uuidv7 vector_type write_log"""
 )
 _PURE_TABLE_FUNCTIONS = _names("generate_series json_each json_tree range repeat unnest")
 SET_RETURNING = _names("generate_subscripts regexp_split_to_table unlist unnest")
 
 # Aggregates, by what it takes for the same rows to give the same bits.
 _ANY_ORDER = _names(
-    """approx_count_distinct bit_and bit_or bit_xor bool_and bool_or count count_if count_star countif
-    histogram mad max median min quantile quantile_cont quantile_disc regr_count"""
+    """approx_count_distinct bit_and bit_or bit_xor bool_and bool_or count count_if count_star
+    countif histogram mad max median min quantile quantile_cont quantile_disc regr_count"""
 )
 _FIXED_ORDER = _names(
     """any_value arbitrary array_agg avg corr covar_pop covar_samp favg first fsum group_concat
@@ -66,10 +67,6 @@ def why_changing(query: Node) -> str | None:
 
 def calls(expression: Any, names: frozenset[str]) -> bool:
     return any(tree.function_name(node) in names for node in tree.walk(expression))
-
-
-def is_exact(kind: Any) -> bool:
-    return kind.id == "decimal" or kind.id.endswith("int") or kind.id.endswith("integer")
 
 
 def repeatable(expression: Any, type_of: Callable[[Node], Any]) -> Any:

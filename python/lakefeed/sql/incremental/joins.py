@@ -77,7 +77,7 @@ def members_of(node: Join | Member) -> list[Member]:
 def operand(
     connection: Connection, expression: Node, members: Sequence[Member], merged: Sequence[str]
 ) -> Operand | None:
-    """None unless it surely uses one member. A name in `merged` stands for the first that has it."""
+    """None unless it surely uses one member. A name in `merged` means the first that has it."""
     if any(node.get("class") in _OPAQUE or _is_method(node) for node in tree.walk(expression)):
         return None
     found = [

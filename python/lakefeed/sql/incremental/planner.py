@@ -237,7 +237,7 @@ def _names_used(select: Node) -> set[str] | None:
     for node in tree.walk({key: value for key, value in select.items() if key != "cte_map"}):
         if node.get("class") == "STAR" or node.get("ref_type") == "NATURAL":
             return None
-        parts = node.get("column_names", node.get("using_columns", []))
+        parts = node.get("column_names") or node.get("using_columns") or []
         if node.get("class") == "FUNCTION":
             parts = tree.path_of(node)[:-1]
         if node.get("class") == "COLUMN_REF" and len(parts) == 1 and parts[0].lower() in aliases:

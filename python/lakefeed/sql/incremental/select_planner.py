@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lakefeed.sql import tree
-from lakefeed.sql.connection import Column, Connection
+from lakefeed.sql.connection import Column, Connection, is_exact
 from lakefeed.sql.incremental import functions
 from lakefeed.sql.incremental.from_clause import FromClause
 from lakefeed.sql.incremental.joins import Operand
@@ -78,7 +78,7 @@ class SelectPlanner:
             if name not in ("count", "sum", "min", "max") or value["distinct"]:
                 return None
             given = list(map(self._sql, tree.arguments(value)))
-            if len(given) > 1 or (name == "sum" and not functions.is_exact(column.type)):
+            if len(given) > 1 or (name == "sum" and not is_exact(column.type)):
                 return None
             if "filter" in value:
                 given = [f"CASE WHEN {self._sql(value['filter'])} THEN {(given or ['1'])[0]} END"]

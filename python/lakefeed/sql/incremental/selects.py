@@ -58,7 +58,7 @@ class Group:
 
 @dataclass(eq=False)
 class Aggregation(Projection):
-    """`tail` is GROUP BY and HAVING. `keys` has each row's group, and `shown` each group's column."""
+    """`tail` is GROUP BY and HAVING. `keys` has each row's group, `shown` each group's column."""
 
     tail: str
     groups: Sequence[Group]

@@ -64,7 +64,8 @@ def _formula(total: Total) -> _Formula:
             f"{total.function}({x}) FILTER (n < 0) AS gone_{at}",
         ],
         f"{best}({stored}, added_{at})",
-        certain=f"gone_{at} IS NULL OR {stored} {better} gone_{at} OR added_{at} {better}= {stored}",
+        certain=f"gone_{at} IS NULL OR {stored} {better} gone_{at}"
+        f" OR added_{at} {better}= {stored}",
     )
 
 

@@ -103,7 +103,8 @@ def netted(changes: str, columns: Sequence[Column]) -> str:
         values.append(name if plain else f"first({name}) AS {name}")
         groups.append(f"c.{name}" if plain else f"c.{name}, CAST(c.{name} AS VARCHAR)")
     return (
-        f"SELECT {listed(columns)}, unnest(repeat([CAST(sign({WEIGHT}) AS INTEGER)], abs({WEIGHT})))"
-        f" AS {WEIGHT} FROM (SELECT {', '.join(values)}, CAST(sum({WEIGHT}) AS BIGINT) AS {WEIGHT}"
+        f"SELECT {listed(columns)},"
+        f" unnest(repeat([CAST(sign({WEIGHT}) AS INTEGER)], abs({WEIGHT}))) AS {WEIGHT}"
+        f" FROM (SELECT {', '.join(values)}, CAST(sum({WEIGHT}) AS BIGINT) AS {WEIGHT}"
         f" FROM ({changes}) AS c GROUP BY {', '.join(groups)}) WHERE {WEIGHT} <> 0"
     )

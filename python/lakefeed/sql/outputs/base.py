@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,9 +19,14 @@ def digest(facts: object) -> int:
     return int.from_bytes(hashlib.sha256(text).digest()[:8]) >> 1
 
 
+def log_notices(notices: Sequence[str]) -> None:
+    for notice in notices:
+        logging.getLogger("lakefeed").warning("%s", notice)
+
+
 @dataclass(frozen=True)
 class State:
-    """Lands with the rows. `basis` digests all that they depend on, and `versions` go by table id."""
+    """Lands with the rows. `basis` digests all that they depend on; `versions` go by table id."""
 
     query: int
     basis: int
@@ -42,6 +48,9 @@ class Output(ABC):
     # The Delta table, if that is what it is and it exists.
     table: Version | None = None
 
+    def unchanged(self) -> Written:
+        return Written(False, self.table.number if self.table else None)
+
     @abstractmethod
     def has_rows(self) -> bool: ...
 
@@ -50,7 +59,7 @@ class Output(ABC):
         """Whether it is known, or cannot be ruled out, that another writer changed it."""
 
     @abstractmethod
-    def assignments(self, columns: Sequence[Column], taking_over: bool) -> list[Assignment]:
+    def assignments(self, columns: Sequence[Column]) -> list[Assignment]:
         """Called before a write."""
 
     @abstractmethod

@@ -10,9 +10,9 @@ from lakefeed.errors import DataError, Error, RetryableError, UsageError
 from lakefeed.rows import Rows
 from lakefeed.sql.assignment import Assignment, as_new_columns
 from lakefeed.sql.catalog import Database
-from lakefeed.sql.connection import Column, Connection, quoted
+from lakefeed.sql.connection import Column, Connection, literal, quoted
 from lakefeed.sql.incremental.work import WEIGHT, Kept, Work, difference, netted, with_sign
-from lakefeed.sql.outputs.base import Output, State, Written
+from lakefeed.sql.outputs.base import Output, State, Written, log_notices
 from lakefeed.sql.statements import Insert
 
 
@@ -33,20 +33,26 @@ class DatabaseOutput(Output):
         if not key:
             raise UsageError(f"{self._name} is in a database, so it needs --key")
         where = {"locator": database.locator, "schema": "".join(schema), "table": name}
+        self._locator = database.locator
         self._sink = _engine.KeyedOutput(encode(where | dict(connection.limits)))
-        stored = self._sink.watermark(self._mark) if self._sink.exists() else None
-        self.state, self._rows = _parsed(stored)
+        try:
+            self.state, self._rows = _parsed(self._sink.watermark(self._mark))
+        except BaseException:
+            self.close()
+            raise
 
     def has_rows(self) -> bool:
         if not self._sink.exists():
             return False
-        return int(Rows(self._sink.read([])).to_arrow()[0][0].as_py()) > 0
+        query = f"SELECT COUNT(*) AS n FROM {self._sink.quoted_name()}"
+        counted = Rows(_engine.query_rows(encode({"source": self._locator, "query": query})))
+        return int(counted.to_arrow()[0][0].as_py()) > 0
 
     def was_edited(self) -> bool:
         """Only the number of rows shows it, which each write checks."""
         return False
 
-    def assignments(self, columns: Sequence[Column], taking_over: bool) -> list[Assignment]:
+    def assignments(self, columns: Sequence[Column]) -> list[Assignment]:
         assignments = as_new_columns(columns, self._insert.columns)
         names = {each.name.lower(): each.name for each in assignments}
         if missing := [name for name in self._key if name.lower() not in names]:
@@ -60,7 +66,7 @@ class DatabaseOutput(Output):
         kept = work.keep(netted(changes, columns))
         [(more,)] = self._connection.run(f"SELECT coalesce(sum({WEIGHT}), 0) FROM {kept.name}")
         if not kept.rows and not force:
-            return Written(False, None)
+            return self.unchanged()
         return self._write(kept, self._rows + more, state)
 
     def replace(self, work: Work, rows: str, state: State, force: bool) -> Written:
@@ -73,7 +79,7 @@ class DatabaseOutput(Output):
             return self._commit(new.rows, state, Written(True, None, new.rows))
         changes = work.keep(netted(difference(new.sql, old.sql), columns))
         if not changes.rows and not force:
-            return Written(False, None)
+            return self.unchanged()
         return self._write(changes, new.rows, state)
 
     def close(self) -> None:
@@ -83,17 +89,23 @@ class DatabaseOutput(Output):
         """In the query's types. None if the table lacks a column, or has what they cannot hold."""
         if not self._sink.exists():
             return None
+        file = self._connection.scratch_file(".parquet")
+        values = (f"CAST({quoted(c.name)} AS {c.type}) AS {quoted(c.name)}" for c in columns)
         try:
-            source = self._connection.register(Rows(self._sink.read([c.name for c in columns])))
-            values = (
-                f"CAST(#{at} AS {c.type}) AS {quoted(c.name)}" for at, c in enumerate(columns, 1)
+            self._sink.save(str(file))
+            stored = work.keep(
+                f"SELECT {', '.join(values)} FROM read_parquet({literal(str(file))})"
             )
-            stored = work.keep(f"SELECT {', '.join(values)} FROM {source}")
             self._check_key(stored.sql)
         except RetryableError:
             raise
-        except Error:
+        except Error as error:
+            log_notices(
+                [f"all rows of {self._name} are replaced, as they cannot be compared: {error}"]
+            )
             return None
+        finally:
+            file.unlink(missing_ok=True)
         return stored
 
     def _write(self, changes: Kept, expected_rows: int, state: State) -> Written:
@@ -119,7 +131,7 @@ class DatabaseOutput(Output):
                 f"{self._name} would have {rows:,} rows where the query has {expected_rows:,}; "
                 f"the key ({', '.join(self._key)}) must tell them apart in the database too"
             )
-        self._sink.commit(self._mark, json.dumps(asdict(state) | {"rows": rows}))
+        log_notices(self._sink.commit(self._mark, json.dumps(asdict(state) | {"rows": rows})))
         return written
 
     def _check_key(self, rows: str) -> None:

@@ -11,7 +11,7 @@ from lakefeed.sql.binding import Version
 from lakefeed.sql.catalog import Place
 from lakefeed.sql.connection import Column, Connection
 from lakefeed.sql.incremental.work import WEIGHT, Work
-from lakefeed.sql.outputs.base import Output, State, Written
+from lakefeed.sql.outputs.base import Output, State, Written, log_notices
 from lakefeed.sql.statements import Insert
 
 _QUERY = "lakefeed:stream:query"
@@ -37,7 +37,7 @@ class DeltaOutput(Output):
         self._insert = insert
         self._new = new
         found = place.find()
-        self.table = found and Version(found)
+        self.table = Version(found) if found else None
         if self.table and "key" in self.table.info:
             raise UsageError(f"{place.name} is filled by loads; give the stream a table of its own")
         self._marks: dict[str, int] = self.table.info["transactions"] if self.table else {}
@@ -68,12 +68,9 @@ class DeltaOutput(Output):
         except Error:
             return True
 
-    def assignments(self, columns: Sequence[Column], taking_over: bool) -> list[Assignment]:
-        names = self._insert.columns or [column.name for column in columns]
-        if taking_over and self.table and self.table.schema.names != names:
-            self._own_columns = True
+    def assignments(self, columns: Sequence[Column]) -> list[Assignment]:
         if self.table is None or self._own_columns:
-            assignments = as_new_columns(columns, names)
+            assignments = as_new_columns(columns, self._insert.columns)
         else:
             schema = self.table.schema
             given = {
@@ -88,11 +85,13 @@ class DeltaOutput(Output):
 
     def apply(self, work: Work, changes: str, state: State, force: bool) -> Written:
         rows = f"SELECT * RENAME ({WEIGHT} AS _weight) FROM ({changes})"
-        return self._write(rows, state, force=force)
+        return self._write(rows, state, commit_positions=force)
 
     def replace(self, work: Work, rows: str, state: State, force: bool) -> Written:
-        schema_mode = "overwrite" if self._own_columns else None
-        return self._write(rows, state, force=force, replace=True, schema_mode=schema_mode)
+        schema_mode = "overwrite" if self._own_columns else "strict"
+        return self._write(
+            rows, state, commit_positions=force, replace=True, schema_mode=schema_mode
+        )
 
     def close(self) -> None:
         pass
@@ -118,4 +117,5 @@ class DeltaOutput(Output):
                 **self._connection.limits,
                 **options,
             )
+        log_notices(result.notices)
         return Written(result.committed, result.version, result.inserted, result.deleted)

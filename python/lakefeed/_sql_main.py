@@ -1,0 +1,51 @@
+"""Where the native `lakefeed sql` and `lakefeed stream` go on, with their flags in an open file."""
+
+import json
+import logging
+import os
+import signal
+import sys
+
+from lakefeed import _engine
+from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
+
+_KINDS = {
+    UsageError: ("usage", 2),
+    DataError: ("data", 1),
+    CheckError: ("check", 3),
+    RetryableError: ("retryable", 75),
+}
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"note: {_engine.printable(record.getMessage())}", file=sys.stderr)
+
+
+def main(descriptor: int) -> int:
+    with os.fdopen(descriptor, "rb") as file:
+        request = json.load(file)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    logging.getLogger("lakefeed").addHandler(_Notes())
+    try:
+        # Here, since without DuckDB it raises an error to report.
+        from lakefeed.sql import commands
+
+        run = commands.run_sql if request["command"] == "sql" else commands.run_stream
+        run(request["flags"], request["json"])
+        return 0
+    except Error as error:
+        message, (kind, status) = str(error), _KINDS.get(type(error), ("failed", 1))
+    except KeyboardInterrupt:
+        message, kind, status = "interrupted", "cancelled", 130
+    message = _engine.printable(message)
+    print(f"lakefeed: {message}", file=sys.stderr)
+    if request["json"]:
+        print(json.dumps({"error": message, "error_kind": kind}))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1])))
