@@ -89,7 +89,7 @@ def test_a_mistake_has_its_line_and_no_table_is_touched(shop, entry, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "the job has no 'source'"),
+        ("# nothing yet", "the job has no 'source'"),
         ("- a\n- b\n", "a job must be a mapping"),
         (",", "line 1: this is not YAML"),
         (HEAD + "tabels: [t]", "line 3: 'tabels' is not a key of a job; the nearest is 'tables'"),
@@ -271,7 +271,7 @@ def test_flags_stand_for_a_job(shop):
 
 
 def test_init_writes_a_job_that_runs_and_holds_no_password(pg, shop):
-    names = ["plain", "a: b # c", "x.y", "${HOME}", "*", "line\nbreak", "null"]
+    names = ["plain", "a: b # c", "x.y", "${HOME}", "*", "line\nbreak", "NULL"]
     for name in names:
         pg.create(name, COLUMNS, ["id"], [(1, "a")])
     pg.run("CREATE TABLE keyless (a int)", "CREATE VIEW seen AS SELECT 1 AS a")
