@@ -123,7 +123,7 @@ def test_mistakes_in_json_have_lines_and_show_no_password(shop):
     assert "hunter2" not in error
 
 
-YAML = HEAD + "tables:\n  t:\n    mode: Force-FULL\n    filter: \"\\\"no\\\" = '😀'\"\n"
+YAML = HEAD + 'tables:\n  t:\n    mode: Force-FULL\n    filter: "\\"no\\" = \'😀\'"\n'
 JSON = {"source": "shop.db", "target": "lake", "tables": {"t": {"filter": "\"no\" = '😀'"}}}
 
 

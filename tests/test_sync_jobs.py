@@ -129,6 +129,15 @@ def test_patterns_that_meet_in_one_table_are_refused_before_any_is_touched(pg, j
     assert not lake.exists()
 
 
+def test_a_job_within_one_database_does_not_copy_its_copies(pg, job):
+    create(pg, "t")
+    job.target = pg.url
+    assert "onto itself" in job.run(["*"], status=2)["error"]
+    for _ in range(2):
+        assert list(by_name(job.run(["*"], defaults={"table_prefix": "raw_"}))) == ["t"]
+    assert pg.rows("SELECT * FROM raw_t") == [ROW]
+
+
 def test_entries_with_one_destination_run_in_their_order(pg, job, lake):
     for number in range(6):
         pg.create(f"t{number}", COLUMNS, ["id"], [(1, f"from {number}")])

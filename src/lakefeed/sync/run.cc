@@ -20,8 +20,7 @@ constexpr int64_t kManyRows = 200'000;
 // A job that writes where it reads may want one table's new rows for the next.
 bool MaySnapshotBeShared(const Job& job) {
   return job.source.engine == db::Engine::kPostgres && job.snapshot_age_ms > 0 &&
-         job.connections != 1 &&
-         db::ResolveLocator(job.source.locator) != db::ResolveLocator(job.target.locator);
+         job.connections != 1 && !WritesToItsSource(job);
 }
 
 class JobRun {

@@ -184,6 +184,7 @@ std::string_view YamlAdvice(const std::string& text, int line) {
   for (int at = 0; at < line; ++at) std::getline(lines, written);
   if (Contains(written.substr(0, written.find_first_not_of(" \t")), '\t'))
     return "indent with spaces, not tabs";
+  if (text.find("\u00a0") != std::string::npos) return "replace its no-break spaces by plain ones";
   if (written.find_first_of("*{\\") != std::string::npos)
     return "put single quotes around a value that has *, ${VAR} or a backslash";
   return "check the indentation, colons and quotes here and just above";

@@ -106,7 +106,9 @@ std::optional<bool> NodeReader::Flag(const Node& node) {
 }
 
 std::optional<int64_t> NodeReader::Count(const Node& node, int64_t least, int64_t most) {
-  const auto count = ParseNumber<int64_t>(ReplaceAll(Strip(node.text), "_", ""));
+  std::string_view digits = Strip(node.text);
+  if (digits.ends_with(".0")) digits.remove_suffix(2);
+  const auto count = ParseNumber<int64_t>(ReplaceAll(digits, "_", ""));
   if (count && *count >= least && *count <= most) return count;
   if (!node.is_null()) {
     Refuse(node, count > most ? fmt::format("at most {}", most)

@@ -64,6 +64,7 @@ class Planner {
         tasks.push_back(std::move(named[i]));
       }
     }
+    if (WritesToItsSource(job_)) ARROW_RETURN_NOT_OK(DropOwnCopies(tasks));
     ARROW_RETURN_NOT_OK(CheckDestinations(tasks));
     ARROW_RETURN_NOT_OK(Select(tasks));
     return tasks;
@@ -130,6 +131,28 @@ class Planner {
     return Status::OK();
   }
 
+  // Else each run would copy the last run's copies.
+  Status DropOwnCopies(std::vector<Task>& tasks) const {
+    const auto place = [&](const db::TableName& table) {
+      return PlaceOf(job_, table, list_.default_schema);
+    };
+    std::set<std::string> copies;
+    for (const Task& task : tasks) {
+      if (!task.from_pattern) continue;
+      if (place(task.from) == place(task.to)) {
+        return Fail(
+            ErrorKind::kUsage,
+            "{} would be copied onto itself; give another target, a destination or a table_prefix",
+            task.source);
+      }
+      copies.insert(place(task.to));
+    }
+    std::erase_if(tasks, [&](const Task& task) {
+      return task.from_pattern && copies.contains(place(task.from));
+    });
+    return Status::OK();
+  }
+
   // Entries that name one destination mean it, and run in turn. A pattern may do so by accident.
   Status CheckDestinations(std::vector<Task>& tasks) const {
     std::map<std::string, const Task*> taken;
@@ -177,6 +200,10 @@ class Planner {
 };
 
 }  // namespace
+
+bool WritesToItsSource(const Job& job) {
+  return db::ResolveLocator(job.source.locator) == db::ResolveLocator(job.target.locator);
+}
 
 bool IsOurOwn(const db::TableName& table) {
   return table.name == "__syncdb_watermarks" || table.name.starts_with("__lakefeed_");

@@ -27,6 +27,8 @@ struct Task {
 /// Whether a database destination keeps watermarks or staged rows in it. Patterns pass over it.
 bool IsOurOwn(const db::TableName& table);
 
+bool WritesToItsSource(const Job& job);
+
 struct Tasks {
   std::vector<Task> all;       ///< In the job's order.
   std::string default_schema;  ///< The source's.
