@@ -20,6 +20,7 @@
 #include "loading.h"
 #include "sql_support.h"
 #include "streams.h"
+#include "sync.h"
 #include "tokens.h"
 
 namespace lakefeed::python {
@@ -123,4 +124,5 @@ NB_MODULE(_engine, module) {
   lakefeed::python::BindTable(module);
   lakefeed::python::BindChanges(module);
   lakefeed::python::BindDropIn(module);
+  lakefeed::python::BindSync(module);
 }

@@ -16,7 +16,10 @@ from lakefeed.loading import (
     verify,
 )
 from lakefeed.rows import Rows
+from lakefeed.sync import sync_job, sync_schema, sync_tables
+from lakefeed.sync_results import ExpectationWarning, SyncError, SyncResults, TableSyncResult
 from lakefeed.table import DataFile, Table
+from lakefeed.transfer import export_query, import_file
 from lakefeed.writing import Clause, VacuumResult, WriteResult, write
 
 __version__: str = _engine.version
@@ -30,18 +33,27 @@ __all__ = [
     "DataFile",
     "Discrepancy",
     "Error",
+    "ExpectationWarning",
     "LoadResult",
     "RetryableError",
     "Rows",
+    "SyncError",
+    "SyncResults",
     "Table",
+    "TableSyncResult",
     "UsageError",
     "VacuumResult",
     "VerifyResult",
     "WriteResult",
     "drop_slot",
+    "export_query",
+    "import_file",
     "iter_changes",
     "load",
     "load_tables",
+    "sync_job",
+    "sync_schema",
+    "sync_tables",
     "verify",
     "write",
     "write_changes",

@@ -29,7 +29,7 @@ def _plain(value: object) -> object:
     raise UsageError(f"an argument cannot be of type {type(value).__name__}")
 
 
-def encode(arguments: Mapping[str, object]) -> str:
+def encode(arguments: Mapping[str, object] | PathLike) -> str:
     try:
         text = json.dumps(arguments, default=_plain, allow_nan=False, ensure_ascii=False)
         text.encode()

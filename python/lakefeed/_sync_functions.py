@@ -5,8 +5,11 @@ import importlib.util
 import json
 import sys
 import threading
+import traceback
+from collections import deque
 from collections.abc import Callable
-from functools import partial, reduce
+from concurrent import futures
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,9 +28,10 @@ class Functions:
     """`find`, `transform` and `on_batch` are for the engine's threads, which no exception can pass
     through. They give None, or what went wrong."""
 
-    def __init__(self) -> None:
-        self.folder = Path()
-        self.raised: list[tuple[str, BaseException]] = []
+    def __init__(self, keeps_errors: bool = True) -> None:
+        self.folder = ""
+        # An exception holds on to a batch of rows, which a job that repeats cannot afford.
+        self.raised: deque[tuple[str, BaseException]] = deque(maxlen=None if keeps_errors else 0)
         # Runs a function of the user's.
         self.call: Callable[[Callable[[], Any]], Any] = lambda task: task()
         # Gets KeyboardInterrupt and SystemExit, which end the whole job.
@@ -89,7 +93,8 @@ class Functions:
         except BaseException as error:
             ours = isinstance(error, Error)
             text = f"{name}: {error}" if ours else f"{name} raised {type(error).__name__}: {error}"
-            text = text.removesuffix(": ").encode(errors="backslashreplace").decode()
+            text = text.removesuffix(": ") + ("" if ours else _place(error))
+            text = text.encode(errors="backslashreplace").decode()
             self.raised.append((text, error))
             if not isinstance(error, Exception):
                 self.on_exit(error)
@@ -101,21 +106,21 @@ class Functions:
         if not where or not attribute:
             raise UsageError("write it as module:function or file.py:function")
         # As for a script, what lies beside the job can be imported, also later on.
-        for folder in (str(Path.cwd()), str(self.folder.resolve())):
+        for folder in (str(Path.cwd()), str(Path(self.folder).resolve())):
             if folder not in sys.path:
                 sys.path.insert(0, folder)
         importlib.invalidate_caches()
         module = self._file(where) if where.endswith(".py") else importlib.import_module(where)
-        found: Any = reduce(
-            lambda owner, part: getattr(owner, part, None), attribute.split("."), module
-        )
+        found: Any = module
+        for part in attribute.split("."):
+            found = getattr(found, part, None)
         if not callable(found):
             raise UsageError(f"{where} has no function '{attribute}'")
         function: Function = found
         return function
 
     def _file(self, name: str) -> ModuleType:
-        path = next((p for p in (self.folder / name, Path(name)) if p.is_file()), None)
+        path = next((p for p in (Path(self.folder, name), Path(name)) if p.is_file()), None)
         if path is None:
             raise UsageError(f"there is no file {name}, beside the job or here")
         path = path.resolve()
@@ -127,6 +132,15 @@ class Functions:
             spec.loader.exec_module(module)
             self._files[path] = module
         return self._files[path]
+
+
+def _place(error: BaseException) -> str:
+    """The innermost line in the file of the user's function."""
+    callers = [f"{Path(file).parent}/" for file in (__file__, importlib.__file__, futures.__file__)]
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith((*callers, "<frozen"))]
+    same = [frame for frame in theirs if frame.filename == theirs[0].filename]
+    return f" ({Path(same[-1].filename).name}, line {same[-1].lineno})" if same else ""
 
 
 def _called(function: Function, rows: list[dict[str, Any]]) -> Any:

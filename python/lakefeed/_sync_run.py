@@ -1,16 +1,17 @@
 """Runs a job for the functions of `lakefeed.sync` and for the SyncDB class."""
 
 import json
+import logging
 import queue
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from uuid import UUID
 
 from lakefeed import _engine
@@ -22,8 +23,6 @@ from lakefeed.sync_results import ExpectationWarning, SyncError, SyncResults, Ta
 _FUNCTION_KEYS = ("transform", "arrow_transform", "on_batch")
 _KINDS = {datetime: "datetime", date: "date", time: "time", Decimal: "decimal"}
 _FAILURES_NAMED = 5
-
-Write = Callable[[str], object]
 
 
 def parameters(values: Any) -> list[object]:
@@ -62,6 +61,8 @@ def _spec(spec: object, functions: Functions) -> object:
     for key in ("filter", "where"):
         if isinstance(given := spec.get(key), Mapping) and given.get("params") is not None:
             plain[key] = {**given, "params": parameters(given["params"])}
+    if spec.get("params") is not None:
+        plain["params"] = parameters(spec["params"])
     return plain
 
 
@@ -78,17 +79,21 @@ class Job:
                 tables = [tables] if isinstance(tables, str) else tables
                 tables = [_spec(spec, functions) for spec in tables]
             defaults = _spec(job.get("defaults") or {}, functions)
-            self._job = _engine.Job.parse(encode({**job, "tables": tables, "defaults": defaults}))
+            self._job = _engine.Job(encode({**job, "tables": tables, "defaults": defaults}), False)
         else:
-            self._job = _engine.Job.read(json.loads(encode({"path": job}))["path"])
+            self._job = _engine.Job(json.loads(encode(job)), True)
         self.facts: dict[str, Any] = json.loads(self._job.facts())
-        functions.folder = Path(self.facts["folder"])
+        functions.folder = self.facts["folder"]
         for name in self.facts["functions"]:
             if failure := functions.find(name):
                 cause = functions.raised[-1][1]
-                raise UsageError(failure) if isinstance(cause, Exception) else cause from cause
+                if not isinstance(cause, Exception):
+                    raise cause
+                raise UsageError(failure) from cause
 
-    def run(self, summary: Write | None, progress: Write | None, **changes: object) -> SyncResults:
+    def run(
+        self, summary: TextIO | None, progress: TextIO | None, **changes: object
+    ) -> SyncResults:
         """`changes` may be `dry_run` and `select`."""
         exits: list[BaseException] = []
 
@@ -97,7 +102,9 @@ class Job:
             self._job.cancel()
 
         self._functions.on_exit = stop
-        work = partial(self._job.run, encode(changes), self._functions, progress)
+        write = None if progress is None else partial(_show, progress)
+        is_terminal = hasattr(progress, "isatty") and bool(progress and progress.isatty())
+        work = partial(self._job.run, encode(changes), self._functions, write, is_terminal)
         try:
             alone = self.facts["functions"] and self.facts["max_workers"] == 1
             report, text = self._serving(work, stop) if alone else work()
@@ -107,8 +114,11 @@ class Job:
         if exits:
             raise exits[0]
         if summary and text:
-            summary(text)
-        return SyncResults(json.loads(report))
+            summary.write(text)
+        results = SyncResults(json.loads(report))
+        for notice in results.notices:
+            logging.getLogger("lakefeed").warning("%s", notice)
+        return results
 
     def _serving(self, work: Callable[[], Any], stop: Callable[[BaseException], None]) -> Any:
         """Runs the engine on another thread, and the user's functions on this one."""
@@ -140,7 +150,7 @@ class Job:
     def failure(
         self, results: SyncResults, kind: type[SyncError] = SyncError, stacklevel: int = 3
     ) -> SyncError | None:
-        """Warns of failed expectations, and gives the error for the tables that failed otherwise."""
+        """Warns of failed expectations, and gives the error for tables that failed otherwise."""
         failed: list[TableSyncResult] = []
         for result in results:
             if result.expectations_failed and result.error_kind == "check":
@@ -158,6 +168,13 @@ class Job:
         error = kind("\n  ".join(lines), results, errors)
         error.__cause__ = next((each.__cause__ for each in errors if each.__cause__), None)
         return error
+
+
+def _show(stream: TextIO, text: bytes) -> None:
+    # Progress that cannot be shown is no reason to stop a job.
+    with suppress(BaseException):
+        stream.write(text.decode(errors="replace"))
+        stream.flush()
 
 
 def _named(result: TableSyncResult) -> str:

@@ -33,8 +33,8 @@ _SETTINGS = frozenset(
 
 
 def _run(job: Job, raise_errors: bool, shown: bool, **changes: object) -> SyncResults:
-    writers = (sys.stdout.write, sys.stderr.write) if shown else (None, None)
-    results = job.run(*writers, **changes)
+    summary, progress = (sys.stdout, sys.stderr) if shown else (None, None)
+    results = job.run(summary, progress, **changes)
     error = job.failure(results, stacklevel=4)
     if error and raise_errors:
         raise error

@@ -49,7 +49,9 @@ class TableSyncResult:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """From a table as `lakefeed sync --json` prints it."""
-        result = cls(**fields | {"load": fields["load"] and load_result(fields["load"])})
+        result = cls(**fields)
+        if fields["load"]:
+            result.load = load_result(fields["load"])
         if isinstance(mark := result.watermark_value, dict):
             result.watermark_value = _WATERMARKS[mark["__syncdb_wm__"]](mark["value"])
         return result
@@ -59,10 +61,11 @@ class SyncResults(list[TableSyncResult]):
     """One result for each table, in the job's order."""
 
     def __init__(self, report: dict[str, Any]) -> None:
-        super().__init__(map(TableSyncResult.from_json, report["tables"]))
-        self.new_tables: list[str] = report["new_tables"]
-        self.vanished_tables: list[str] = report["vanished_tables"]
-        self.seconds: float = report["seconds"]
+        super().__init__(map(TableSyncResult.from_json, report.get("tables", ())))
+        self.new_tables: list[str] = report.get("new_tables", [])
+        self.vanished_tables: list[str] = report.get("vanished_tables", [])
+        self.notices: list[str] = report.get("notices", [])
+        self.seconds: float = report.get("seconds", 0.0)
 
     @property
     def ok(self) -> bool:

@@ -11,6 +11,7 @@
 #include "lakefeed/cli/changes_command.h"
 #include "lakefeed/cli/command.h"
 #include "lakefeed/cli/sql_commands.h"
+#include "lakefeed/cli/transfer_commands.h"
 #include "lakefeed/core/stop_scope.h"
 #include "lakefeed/core/version.h"
 
@@ -96,6 +97,7 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   commands.push_back(ChangeFeedCommand());
   commands.insert(commands.end(), {SqlCommand(), StreamCommand()});
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
+  commands.insert(commands.end(), {ImportCommand(), ExportCommand()});
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",
                "lakefeed");

@@ -111,7 +111,7 @@ Command Operation(const std::string& name, std::string summary, Flags flags, Nam
 }
 
 Flag FileArgument() {
-  return Positional("FILE", "A CSV, JSON Lines or Parquet file; - for standard input");
+  return Positional("FILE", "A CSV, JSON Lines, Parquet or xlsx file; - for standard input");
 }
 
 Command WriteCommand() {

@@ -21,10 +21,12 @@ Result<std::unique_ptr<db::Source>> Open(const Attempt& attempt, const db::Selec
   const history::ShapeOptions& shape = attempt.spec().load.shape;
   ARROW_ASSIGN_OR_RAISE(const Budget budget, attempt.budget());
   attempt.result.rows_read = 0;
-  return Transformed(*source, attempt.spec(),
-                     {attempt.CountingTransform(), shape.filter.value_or(""),
-                      stored ? BeforeShaping(*stored, source->relation(), shape) : nullptr},
-                     budget, attempt.context);
+  auto rows = Transformed(*source, attempt.spec(),
+                          {attempt.CountingTransform(), shape.filter.value_or(""),
+                           stored ? BeforeShaping(*stored, source->relation(), shape) : nullptr},
+                          budget, attempt.context);
+  if (rows.ok()) ARROW_RETURN_NOT_OK(source->ConfirmSnapshot());
+  return rows;
 }
 
 history::LoadHooks HooksFor(const Attempt& attempt) {

@@ -102,6 +102,8 @@ class SyncDB:
 
     def sync_tables(self, tables: Tables, batch_size: int | str | None = None) -> SyncResults:
         """A table that fails does not stop the others. Its error is raised at the end."""
+        if not tables:
+            return SyncResults({})
         with value_errors():
             return _run(self._job(tables, batch_size), self.verbose_stream or sys.stdout)
 
@@ -120,6 +122,8 @@ class SyncDB:
         with value_errors():
             spec = schema_spec(source_schema, destination_schema, exclude) | table_defaults
             spec |= {"table_prefix": table_prefix, "table_suffix": table_suffix}
+            if _engine.is_database(encode(self._endpoint("target"))):
+                spec.setdefault("destination", "*")
             job = self._job([spec | {"mode": mode} if mode else spec], batch_size)
             return _run(job, self.verbose_stream or sys.stdout)
 
@@ -188,7 +192,7 @@ class SyncDB:
 
 
 def _run(job: Job, stream: TextIO, **changes: object) -> SyncResults:
-    results = job.run(stream.write, sys.stdout.write, **changes)
+    results = job.run(stream, sys.stdout, **changes)
     error = job.failure(results, ParallelSyncError, stacklevel=4)
     if error is None:
         return results

@@ -4,6 +4,7 @@
 
 #include "lakefeed/files/column_guess.h"
 #include "lakefeed/files/csv_layout.h"
+#include "lakefeed/files/time_text.h"
 #include "lakefeed/files/xlsx/cells.h"
 #include "lakefeed/files/xlsx/sheet.h"
 
@@ -68,6 +69,7 @@ class TableRows {
     TableRows rows;
     ARROW_ASSIGN_OR_RAISE(rows.sheet_, Sheet::Open(book, context));
     rows.names_ = layout.header.has_header ? layout.header.names : Names();
+    std::erase(rows.names_, "");
     rows.null_ = options.null;
     rows.keeps_blanks_ = options.null == "" || layout.header.names.size() == 1;
     rows.row_.number = layout.first_row - 1;
@@ -137,6 +139,13 @@ class TableRows {
   bool ends_in_total_ = false;
 };
 
+bool SpellsValue(std::string_view text) {
+  for (const char mark : {'.', ','}) {
+    if (const auto number = ReadNumber(text, mark)) return number->finite && !number->code;
+  }
+  return ReadTime(text, true) || ReadTime(text, false);
+}
+
 /// Decides a column's type by the kinds of its cells. Text is parsed only for a declared type.
 class Survey {
  public:
@@ -155,6 +164,7 @@ class Survey {
       std::optional<Example>& first = cell.kind == Kind::kText ? text_ : error_;
       if (!first) first = Example{row, Excerpt(cell.text)};
       if (declared_) spelling_.Add(cell.text, row);
+      texts_spell_values_ = texts_spell_values_ && SpellsValue(Strip(cell.text, kPadding));
       return;
     }
     has_clock_ |= cell.kind == Kind::kTimestamp;
@@ -184,6 +194,8 @@ class Survey {
     TypePtr type = kinds_.size() == 1 && !text_ && !error_ ? TypeOf(kinds_[0]) : nullptr;
     if (!type && !kinds_.empty() && !error_) {
       blame(text_.value_or(odd_), " among values of another kind; --type converts them");
+    } else if (text_ && texts_spell_values_) {
+      blame(*text_, "; --type converts such numbers and dates");
     }
     return Column{name_, type ? type : arrow::utf8()};
   }
@@ -201,6 +213,7 @@ class Survey {
   ColumnGuess spelling_;
   std::vector<Kind> kinds_;  ///< Other than text and errors.
   bool has_clock_ = false;
+  bool texts_spell_values_ = true;
   NumberRange numbers_;
   Example odd_;  ///< The first value of the last kind.
   std::optional<Example> text_;

@@ -35,6 +35,7 @@ bool Entry::Takes(const db::TableName& table) const {
 // One database's default schema stands for another's: few want `dbo` in PostgreSQL.
 std::string Entry::SchemaFor(const std::string& source_schema) const {
   if (!destination_.schema.empty()) return destination_.schema;
+  if (spec_.destination == "*") return job_.target.default_schema;
   const bool follows_source = job_.target.default_schema.empty() && destination_.name.empty() &&
                               (!job_.target.engine || source_schema != source_default_);
   return follows_source ? source_schema : job_.target.default_schema;

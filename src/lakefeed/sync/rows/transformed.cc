@@ -20,6 +20,16 @@ using arrow::Type;
 
 constexpr int kOpenScale = 18;
 
+int ScaleOf(const arrow::DataType& exact) {
+  return exact.id() == Type::DECIMAL128 ? As<arrow::Decimal128Type>(exact).scale() : 0;
+}
+
+int WholeDigitsOf(const arrow::DataType& exact) {
+  constexpr int kDigitsOfLong = 19;
+  if (exact.id() != Type::DECIMAL128) return kDigitsOfLong;
+  return As<arrow::Decimal128Type>(exact).precision() - ScaleOf(exact);
+}
+
 /// A type for the values of both, or null.
 TypePtr CommonType(const TypePtr& left, const TypePtr& right) {
   if (right->id() == Type::NA || HoldsEveryValue(*left, *right)) return left;
@@ -33,10 +43,9 @@ TypePtr CommonType(const TypePtr& left, const TypePtr& right) {
   };
   if (!is_number(left->id()) || !is_number(right->id())) return nullptr;
   if (arrow::is_floating(left->id()) || arrow::is_floating(right->id())) return arrow::float64();
-  const auto scale = [](const arrow::DataType& type) {
-    return type.id() == Type::DECIMAL128 ? As<arrow::Decimal128Type>(type).scale() : 0;
-  };
-  return arrow::decimal128(kMaxDecimalDigits, std::max(scale(*left), scale(*right)));
+  const int scale = std::max(ScaleOf(*left), ScaleOf(*right));
+  const int whole = std::max(WholeDigitsOf(*left), WholeDigitsOf(*right));
+  return arrow::decimal128(std::min(whole + scale, kMaxDecimalDigits), scale);
 }
 
 /// Batches in scratch space, which need not have the same columns.
@@ -150,11 +159,11 @@ db::Column Describe(const arrow::Field& field, const db::Relation& origin,
   if (index >= 0 && given.field(index)->type()->Equals(*type)) {
     column.source_type = origin.columns[index].source_type;
     column.is_row_version = origin.columns[index].is_row_version;
-  } else if (const TypePtr roomy = arrow::decimal128(kMaxDecimalDigits, kOpenScale);
-             type->id() == Type::DECIMAL128 && !types_are_chosen &&
-             HoldsEveryValue(*roomy, *type)) {
+  } else if (type->id() == Type::DECIMAL128 && !types_are_chosen) {
     // The digits of today's values say little about tomorrow's.
-    column.type = roomy;
+    const bool is_usual = WholeDigitsOf(*type) <= kMaxDecimalDigits - kOpenScale;
+    column.type =
+        arrow::decimal128(kMaxDecimalDigits, std::max(ScaleOf(*type), is_usual ? kOpenScale : 0));
   }
   return column;
 }
@@ -179,7 +188,7 @@ Status Fill(db::Source& source, const db::ScanRequest& request, const SchemaPtr&
     if (transformation.first_batch_only && batches.rows() > 0) return Status::OK();
   }
   if (misfits > 0) context.Notice(Counted(misfits, "value") + " did not fit and became NULL");
-  return source.ConfirmSnapshot();
+  return Status::OK();
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ struct Transformation {
 
 /// Passes the rows of `source` through a function and into scratch space, and gives them as a
 /// source of their own that ignores filters. Its columns are those of all batches together, which
-/// is why they cannot be streamed. Its `estimated_rows` is exact.
+/// is why they cannot be streamed. Its `estimated_rows` is exact. The caller confirms the
+/// snapshot of `source`, which it may read again first.
 Result<std::unique_ptr<db::Source>> Transformed(db::Source& source, const TableSpec& spec,
                                                 const Transformation& transformation,
                                                 const Budget& budget, Context& context);
