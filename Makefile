@@ -36,6 +36,7 @@ bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/log_mode.py
 	$(BIN)/python bench/sync.py
 	$(BIN)/python bench/delta_engine.py
+	$(BIN)/python bench/change_feed.py
 
 clean:
 	rm -rf build .venv

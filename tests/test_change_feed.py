@@ -8,6 +8,8 @@ import signal
 from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
+from urllib.parse import quote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -59,6 +61,30 @@ def test_change_data_is_used_where_a_commit_has_it(target):
         (1, "update_preimage", "v2"),
     ]
     assert listed(table.changes(net=True), "v") == [(1, "insert", "v1"), (1, "insert", "x")]
+
+
+def test_netting_does_not_rely_on_the_change_data_of_deltalake(target):
+    write_deltalake(target, rows(1, 1, 2), configuration={"delta.enableChangeDataFeed": "true"})
+    DeltaTable(target).update({"v": "'x'"}, predicate="id = 1")
+    table = lakefeed.Table(target)
+    assert listed(table.changes(1), "v") == listed(DeltaTable(target).load_cdf(1).read_all(), "v")
+    assert_net(table.changes(1, net=True), bag(rows(1, 1, 2)), bag(table))
+
+
+def test_vacuum_keeps_change_data_for_as_long_as_it_is_told(target):
+    table = made(target, rows(1, 2, 3), change_feed=True)
+    table.delete("id = 1")
+    table.delete("id = 2")
+    two_hours_ago = datetime.now(UTC).timestamp() - 7200
+    os.utime(commit_file(target, 1), (0, two_hours_ago))
+    uncommitted = target / "_change_data" / "running.parquet"
+    uncommitted.touch()
+    os.utime(uncommitted, (0, two_hours_ago))
+    table.vacuum("1h", force=True)
+    assert uncommitted.exists()
+    assert listed(table.changes(2), "id") == [(2, "delete", 2)]
+    with pytest.raises(lakefeed.Error, match="vacuumed"):
+        table.changes(1).to_arrow()
 
 
 def test_vectors_give_deleted_and_restored_rows_and_compaction_nothing(target):
@@ -220,6 +246,29 @@ def test_following_from_a_snapshot_up_to_an_end(target):
     assert [listed(step, "id") for step in steps] == [[(4, "delete", 1)]]
 
 
+def test_following_from_a_time_that_lies_ahead(target):
+    made(target, rows(0))
+    steps = lakefeed.iter_changes(target, "2100-01-01", follow=True, interval=0.01)
+    made(target, rows(1))
+    made(target, rows(2))
+    os.utime(commit_file(target, 2), (0, datetime(2100, 1, 2, tzinfo=UTC).timestamp()))
+    assert listed(next(steps), "id") == [(2, "insert", 2)]
+
+
+def test_a_restore_that_narrows_a_column_and_keeps_a_file(target):
+    table = made(target, rows(1), properties={"delta.enableTypeWidening": True})
+    table.alter(widen={"id": "long"})
+    table = made(target, pa.table({"id": [2, 2**40], "v": ["fits", "wide"]}))
+    table.restore(0)
+    assert listed(table.changes(3, columns=["v"]), "v") == [
+        (3, "delete", "fits"),
+        (3, "delete", "wide"),
+    ]
+    assert listed(table.changes(net=True), "id") == [(3, "insert", 1)]
+    with pytest.raises(lakefeed.Error, match=r"version 3 .* narrowed a column.*from a snapshot"):
+        table.changes(3).to_arrow()
+
+
 def test_the_command(target, tmp_path):
     made(target, rows(1, 2)).delete("id = 1")
     done = run("changes", target, "--from", 1, "--net", "--columns", "v")
@@ -288,13 +337,13 @@ def test_a_rewrite_of_ours_is_netted_without_reading_the_copies(target):
     assert_net(table.changes(2, net=True), old, bag(table))
     (info,) = judge.actions(judge.commits(target)[2], "commitInfo")
     for file in lakefeed.Table(target, 2).files():
-        if file.path in info["lakefeed.copiedRows"]["to"]:
-            os.remove(file.location)
+        if quote(file.path, safe="/=") in info["lakefeed.copiedRows"]["to"]:
+            Path(file.location).unlink()
     assert_net(table.changes(2, 2, net=True), old, new)
     with pytest.raises(lakefeed.Error, match="vacuumed"):
         table.changes(2, 2).to_arrow()
     assert "lakefeed.copiedRows" not in table.history()[1]
-    assert DeltaTable(target).history()[1]["operation"] == "UPDATE"
+    assert list(DeltaTable(target).history())[1]["operation"] == "UPDATE"
 
 
 @pytest.mark.parametrize("order", ["kept", "shuffled"])

@@ -30,13 +30,8 @@ def test_change_feed_reads(case, read):
     )
 
 
-def readable_versions(table):
-    """Some cases have lost the start of their log, or the files of their old versions."""
-    for version in range(lakefeed.Table(table).version + 1):
-        try:
-            yield version, lakefeed.Table(table, version).to_arrow()
-        except lakefeed.Error:
-            yield version, None
+# These have lost the start of their log, began without a schema, or name files that never were.
+FIRST_READABLE = {"checkpoint-cdf-table": 3, "delta-live-table": 1, "deltalog-getchanges": 1}
 
 
 def in_columns_of(schema, old):
@@ -69,22 +64,43 @@ def applied(before, feed):
     return {row: count for row, count in total.items() if count}
 
 
-@cases(refused=False)
+# Their commits were made by hand, with change data that no data file bears out. The expected reads
+# have those rows, so here only the netted form can lead to the next version.
+INVENTED_CHANGE_DATA = ["cdf-table-simple", "cdf-table-update-ops"]
+# A million rows in one version, which Arrow compares faster.
+LARGE = ["parquet-decimal-dictionaries", "parquet-decimal-dictionaries-v2"]
+
+
+@cases(refused=False, but=LARGE)
 def test_the_changes_of_a_version_lead_from_the_one_before(case):
     table = lakefeed.Table(case / "table")
-    old, old_rows, checked = pa.table({}), Counter(), 0
-    for version, new in readable_versions(case / "table"):
-        new_rows = None if new is None else rows(new)
-        if old is not None and new is not None:
-            if not old.schema.equals(new.schema):
-                old_rows = rows(in_columns_of(new.schema, old))
+    old, first = pa.table({}), 0
+    if case.name in FIRST_READABLE:
+        first = FIRST_READABLE[case.name] + 1
+        old = lakefeed.Table(case / "table", first - 1).to_arrow()
+        assert applied({}, table.changes("snapshot", first - 1).to_arrow()) == rows(old)
+    old_rows = rows(old)
+    for version in range(first, table.version + 1):
+        new = lakefeed.Table(case / "table", version).to_arrow()
+        new_rows = rows(new)
+        if not old.schema.equals(new.schema):
+            old_rows = rows(in_columns_of(new.schema, old))
+        if case.name not in INVENTED_CHANGE_DATA:
             assert applied(old_rows, table.changes(version, version).to_arrow()) == new_rows, (
                 version
             )
-            net = table.changes(version, version, net=True).to_arrow()
-            assert applied(old_rows, net) == new_rows, version
-            assert len(net) == (old_rows - new_rows).total() + (new_rows - old_rows).total()
-            checked += 1
+        net = table.changes(version, version, net=True).to_arrow()
+        assert applied(old_rows, net) == new_rows, version
+        assert len(net) == (old_rows - new_rows).total() + (new_rows - old_rows).total()
         old, old_rows = new, new_rows
-    if not checked:
-        assert applied({}, table.changes("snapshot").to_arrow()) == old_rows
+
+
+@pytest.mark.parametrize(
+    "case", [p.parent for p in CASES if p.parent.name in LARGE], ids=lambda p: p.name
+)
+@pytest.mark.parametrize("net", [False, True])
+def test_the_changes_of_a_large_first_version_are_its_rows(case, net):
+    table = lakefeed.Table(case / "table")
+    feed = table.changes(net=net).to_arrow()
+    assert (table.version, feed["_change_type"].unique().to_pylist()) == (0, ["insert"])
+    assert feed.drop_columns(FEED).sort_by("id") == table.to_arrow().sort_by("id")

@@ -26,6 +26,7 @@ class History:
         self.shared = seed % 2 == 0
         self.rows = self.new_rows()
         self.versions = {-1: [], 0: self.rows}
+        self.inexact = set()  # The change data of an update by `deltalake` lacks repeated rows.
         options = self.options(FEATURES[1:2] if self.shared else FEATURES)
         lakefeed.write(target, self.arrow(self.rows), **options)
 
@@ -77,7 +78,14 @@ class History:
                 self.target, self.arrow(gone + fresh).append_column("_weight", [signs])
             )
             self.rows = [row for i, row in enumerate(self.rows) if i % 4] + fresh
-        self.versions[lakefeed.Table(self.target).version] = self.rows
+        latest = lakefeed.Table(self.target).version
+        self.versions[latest] = self.rows
+        actions = judge.commits(self.target)[-1]
+        if theirs and kind == "update" and judge.actions(actions, "cdc"):
+            self.inexact.add(latest)
+
+    def needs_netting(self, first, last):
+        return any(first <= version <= last for version in self.inexact)
 
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
@@ -88,19 +96,23 @@ def test_random_histories(target, tmp_path, seed):
     for _ in range(14):
         history.step()
         if history.random.random() < 0.5:
-            changes = lakefeed.Table(target).changes(
-                position + 1, net=history.random.random() < 0.5
+            table = lakefeed.Table(target)
+            net = history.random.random() < 0.5 or history.needs_netting(
+                position + 1, table.version
             )
+            changes = table.changes(position + 1, net=net)
             position = changes.end
             lakefeed.write_changes(copy, changes, positions={"source": position}, **options)
             assert bag(judge.query(copy)) == bag(history.rows)
     bags = {version: bag(rows) for version, rows in history.versions.items()}
     for step in lakefeed.iter_changes(target, each_version=True):
-        assert weights(step) == difference(bags[step.end - 1], bags[step.end]), step
+        if not history.needs_netting(step.end, step.end):
+            assert weights(step) == difference(bags[step.end - 1], bags[step.end]), step
     table = lakefeed.Table(target)
     for _ in range(8):
         first, last = sorted(history.random.choices(range(table.version + 1), k=2))
-        assert weights(table.changes(first, last)) == difference(bags[first - 1], bags[last])
+        if not history.needs_netting(first, last):
+            assert weights(table.changes(first, last)) == difference(bags[first - 1], bags[last])
         assert_net(table.changes(first, last, net=True), bags[first - 1], bags[last])
         old, new = (
             bag([{"f": row["f"]} for row in history.versions[version] if row["id"] < 5])

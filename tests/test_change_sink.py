@@ -9,8 +9,10 @@ import sys
 from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from deltalake import DeltaTable
 
@@ -19,6 +21,7 @@ from support import judge
 from support.changes import assert_net, bag, listed
 from support.feed import Feed
 from support.store_fixtures import on
+from test_store_faults import is_commit
 
 
 def weighted(weights):
@@ -117,8 +120,28 @@ def test_only_files_that_can_have_the_rows_are_opened(target):
         apply(target, dict.fromkeys(range(first, first + 100), 1), partition_by=["part"])
     for file in lakefeed.Table(target).files():
         if file.stats["minValues"]["id"] not in (0, 300):
-            os.remove(file.location)
+            Path(file.location).unlink()
     assert apply(target, {2: -1, 398: -1, 399: 1}).deleted == 2
+
+
+def test_a_change_to_recent_rows_reads_no_older_part_of_their_file(target):
+    def numbers(ids):
+        return pa.table({"id": ids, "v": pc.multiply(ids, 7919).cast(pa.string())})
+
+    count = 600_000
+    lakefeed.write_changes(target, numbers(pa.arange(0, count)), replace=True, memory="16MB")
+    (file,) = lakefeed.Table(target).files()
+    with Path(file.location).open("r+b") as damaged:
+        damaged.seek(4)
+        damaged.write(bytes(file.size // 2))
+    gone = numbers(pa.arange(count - 6000, count, 10))
+    assert (
+        lakefeed.write_changes(target, gone.append_column("_weight", [[-1] * 600])).deleted == 600
+    )
+    table = lakefeed.Table(target)
+    assert table.changes(1, net=True).to_arrow().select(["id", "v"]) == gone
+    with pytest.raises(lakefeed.Error, match="damaged"):
+        table.to_arrow()
 
 
 NAN = float("nan")
@@ -133,13 +156,25 @@ VALUES = {
     "decimal": (pa.decimal128(38, 2), [Decimal("9" * 36 + ".99"), Decimal("-0.01"), Decimal(0)]),
     "small decimal": (pa.decimal128(5, 2), [Decimal("999.99"), Decimal("-0.01"), Decimal(0)]),
     "date": (pa.date32(), [date.min, date(1970, 1, 1), date.max]),
-    "timestamp": (pa.timestamp("us", "UTC"), [t.replace(tzinfo=UTC) for t in (datetime.min, datetime.max)]),
-    "ntz": (pa.timestamp("us"), [datetime(1969, 12, 31, 23, 59, 59, 999_999), datetime(1970, 1, 1)]),
+    "timestamp": (
+        pa.timestamp("us", "UTC"),
+        [t.replace(tzinfo=UTC) for t in (datetime.min, datetime.max)],
+    ),
+    "ntz": (
+        pa.timestamp("us"),
+        [datetime(1969, 12, 31, 23, 59, 59, 999_999), datetime(1970, 1, 1)],
+    ),
     "list": (pa.list_(pa.float64()), [[], [None], [0.0], [-0.0], [NAN, 1.0], [1.0, NAN]]),
-    "lists": (pa.list_(pa.list_(pa.string())), [[[]], [[], []], [None], [[""]], [["a"], []], [[], ["a"]]]),
+    "lists": (
+        pa.list_(pa.list_(pa.string())),
+        [[[]], [[], []], [None], [[""]], [["a"], []], [[], ["a"]]],
+    ),
     "struct": (pa.struct({"a": pa.string(), "b": pa.string()}), [{}, {"a": ""}, {"b": ""}]),
-    "map": (pa.map_(pa.string(), pa.int32()), [{}, {"a": None}, {"a": 1, "b": 2}, {"a": 2, "b": 1}]),
-}  # fmt: skip
+    "map": (
+        pa.map_(pa.string(), pa.int32()),
+        [{}, {"a": None}, {"a": 1, "b": 2}, {"a": 2, "b": 1}],
+    ),
+}
 
 
 @pytest.mark.parametrize("name", VALUES)
@@ -251,6 +286,7 @@ def test_positions(target):
             apply(target, {3: 1}, positions={"a": 9}, base_version=base)
     apply(target, {3: 1}, positions={"a": 0}, base_version=1)
     assert [DeltaTable(target).transaction_version(name) for name in "ab"] == [0, 6]
+    assert lakefeed.Table(target).info()["transactions"] == {"a": 0, "b": 6}
     assert stored(target) == {1: 1, 2: 1, 3: 1}
 
 
@@ -350,3 +386,28 @@ def test_in_a_store(place, store):
         apply(place.url, {0: -1, 1: -1, 20: 1}, positions={"a": 1}, **options)
     assert listed(next(steps), "id") == [(1, "delete", 0), (1, "delete", 1), (1, "insert", 20)]
     assert stored(place.download()) == Counter(range(2, 21))
+
+
+@on("s3")
+@pytest.mark.parametrize("lands", [False, True])
+def test_an_outage_at_the_commit(place, gateway, lands):
+    def fail_from_the_commit_on(request):
+        if not is_commit(request):
+            return gateway.pass_on(request)
+        gateway.rule = lambda _: None
+        if lands:
+            gateway.pass_on(request)
+        return None
+
+    options = {"storage_options": gateway.options}
+    apply(place.url, dict.fromkeys(range(20), 1), **options)
+    gateway.rule = fail_from_the_commit_on
+    with pytest.raises(lakefeed.RetryableError, match="not known whether"):
+        apply(place.url, {0: -1, 20: 1}, positions={"a": 1}, **options)
+    gateway.rule = gateway.pass_on
+    assert apply(place.url, {0: -1, 20: 1}, positions={"a": 1}, **options).replayed == lands
+    assert stored(place.download()) == Counter(range(1, 21))
+    gateway.rule = fail_from_the_commit_on
+    with pytest.raises(lakefeed.Error, match="could apply the changes twice") as unsafe:
+        apply(place.url, {21: 1}, **options)
+    assert not isinstance(unsafe.value, lakefeed.RetryableError)

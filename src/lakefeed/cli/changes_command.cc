@@ -84,9 +84,11 @@ Result<int> RunChanges(Invocation& call) {
   if (in_steps) {
     StepPrinter printer(table, options, output, call);
     const Status status = printer.Run();
-    if (!options.follow || !call.context.cancellation().requested()) ARROW_RETURN_NOT_OK(status);
-    if (const auto next = printer.resume_at(); next && !status.ok())
+    const bool stopped = call.context.cancellation().requested();
+    const auto next = printer.resume_at();
+    if (next && !status.ok() && (stopped || IsKind(status, ErrorKind::kUnavailable)))
       call.context.Notice(fmt::format("stopped; go on with --from {}", *next));
+    if (!options.follow || !stopped) ARROW_RETURN_NOT_OK(status);
     return 0;
   }
   ARROW_ASSIGN_OR_RAISE(const delta::Changes changes, WithProgress(call.context, [&] {

@@ -132,6 +132,9 @@ Result<std::optional<Changes>> ChangeCursor::Step(Context& context) {
     // A mistake in the options should not wait for the first commit.
     ARROW_RETURN_NOT_OK(Read(latest_, latest_.version() + 1, std::nullopt, options_, context));
     next_ = start;
+  } else if (options_.start_micros && !before_) {
+    // The time may lie ahead, so that new commits are still too early.
+    ARROW_ASSIGN_OR_RAISE(next_, StartOf(latest_, options_));
   }
   int64_t last = options_.end.value_or(latest_.version());
   if (options_.follow) last = std::min(last, latest_.version());

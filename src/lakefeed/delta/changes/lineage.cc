@@ -62,4 +62,12 @@ std::vector<arrow::FieldVector> TraceColumns(const std::vector<Era>& eras, Conte
   return traced;
 }
 
+bool Narrows(const Table& before, const Table& after) {
+  const Names old_names = PhysicalNames(before);
+  return std::ranges::any_of(after.schema()->fields(), [&](const FieldPtr& field) {
+    const auto old = FindName(old_names, PhysicalName(*field, MappingOf(after.snapshot())));
+    return old && !Holds(*field->type(), *before.schema()->field(*old)->type());
+  });
+}
+
 }  // namespace lakefeed::delta

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "lakefeed/core/parallel.h"
+#include "lakefeed/delta/changes/lineage.h"
 #include "lakefeed/delta/edit/copy_note.h"
+#include "lakefeed/delta/log/commit_info.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/log/listing.h"
 
@@ -27,9 +29,19 @@ Status LogWasCleaned(const Table& table, int64_t version) {
   return ChangesAreGone(table, version, "its part of the log has been cleaned up");
 }
 
-Result<Commit> ReadCommit(const Table& table, int64_t version) {
+/// Whether a commit's change data can be trusted to lead from one version's rows to the next's.
+/// That of delta-rs has equal rows only once, and lacks updates that give a row that was there.
+bool HasExactChangeData(const Actions& commit) {
+  const auto names_delta_rs = [&](const char* member) {
+    return StringMember(commit.commit_info, member).value_or("").starts_with("delta-rs");
+  };
+  return commit.ChangesData() && !names_delta_rs("engineInfo") && !names_delta_rs("clientVersion");
+}
+
+Result<Commit> ReadCommit(const Table& table, int64_t version, bool for_netting) {
   const auto read = [&]() -> Result<Commit> {
     ARROW_ASSIGN_OR_RAISE(Actions actions, table.ReadCommit(version));
+    if (for_netting && !HasExactChangeData(actions)) actions.change_files.clear();
     if (const auto time = IntMember(actions.commit_info, "inCommitTimestamp"))
       return Commit{std::move(actions), *time};
     ARROW_ASSIGN_OR_RAISE(const auto file, table.storage()->Stat(CommitPath(version)));
@@ -39,8 +51,8 @@ Result<Commit> ReadCommit(const Table& table, int64_t version) {
 }
 
 /// The state before the oldest version that the log can still build, by undoing its commit.
-Result<Table> Undo(const Table& table) {
-  ARROW_ASSIGN_OR_RAISE(Commit commit, ReadCommit(table, table.version()));
+Result<Table> Undo(const Table& table, bool for_netting) {
+  ARROW_ASSIGN_OR_RAISE(Commit commit, ReadCommit(table, table.version(), for_netting));
   Actions& done = commit.actions;
   const auto is_readable = [&](const DataFile& file) {
     return !file.data_change || !done.change_files.empty() ||
@@ -54,7 +66,7 @@ Result<Table> Undo(const Table& table) {
   return Table(table.storage(), std::move(before));
 }
 
-Result<Table> StateBefore(const Table& end, int64_t start) {
+Result<Table> StateBefore(const Table& end, int64_t start, bool for_netting) {
   if (start == 0) return Table(end.storage(), Snapshot());
   auto before = end.AtVersion(start - 1);
   if (before.ok() || IsKind(before.status(), ErrorKind::kUnavailable)) return before;
@@ -62,7 +74,7 @@ Result<Table> StateBefore(const Table& end, int64_t start) {
   if (SegmentFor(log, start - 1).ok()) return before;
   if (!SegmentFor(log, start).ok()) return LogWasCleaned(end, start);
   ARROW_ASSIGN_OR_RAISE(const Table oldest, end.AtVersion(start));
-  return Undo(oldest);
+  return Undo(oldest, for_netting);
 }
 
 /// Tells a rewrite as if it had been made by deletion vector.
@@ -89,7 +101,12 @@ class Planner {
   }
 
   const Table& definition() const { return definition_; }
-  ChangePlan Finish() { return std::move(plan_); }
+
+  /// The columns are those of `end`, even if its checkpoint disagrees with the commits.
+  ChangePlan Finish(const Table& end) {
+    plan_.eras.back().last = WithoutFiles(end);
+    return std::move(plan_);
+  }
 
   /// Rows that were copied with the columns `netted_as`, if given, are left out. With others, a
   /// copy may lack a column that has since been restored.
@@ -97,7 +114,7 @@ class Planner {
     Actions& actions = commit.actions;
     const bool alike = netted_as != nullptr && !actions.metadata &&
                        *netted_as == definition_.snapshot().metadata.schema_string;
-    const auto note = alike ? CopyNote::Of(actions) : std::nullopt;
+    const auto note = alike ? NoteOf(actions) : std::nullopt;
     std::vector<FileChange> changes = MoveFiles(actions);
     const size_t old_era = std::max<size_t>(plan_.eras.size(), 1) - 1;
     const auto new_files =
@@ -121,6 +138,16 @@ class Planner {
   }
 
  private:
+  // A note is checked against the files' row counts, which a `remove` lacks.
+  std::optional<CopyNote> NoteOf(Actions& actions) const {
+    if (Member(actions.commit_info, kCopyNoteMember).is_null()) return std::nullopt;
+    for (DataFile& removed : actions.removes) {
+      const auto live = live_.find(removed.Key());
+      if (live != live_.end()) removed.stats = live->second.stats;
+    }
+    return CopyNote::Of(actions);
+  }
+
   std::vector<FileChange> MoveFiles(Actions& actions) {
     std::vector<FileChange> changes;
     std::unordered_map<std::string, size_t> by_path;
@@ -150,9 +177,12 @@ class Planner {
     ARROW_RETURN_NOT_OK(About(definition_.location(), CheckReadable(next)));
     const bool same_columns = next.metadata.schema_string == old.metadata.schema_string &&
                               next.metadata.partition_columns == old.metadata.partition_columns;
-    definition_ = Table(definition_.storage(), std::move(next));
-    if (plan_.eras.empty() || (!keeps_files && !same_columns))
+    const Table earlier = std::exchange(definition_, Table(definition_.storage(), std::move(next)));
+    if (plan_.eras.empty() || (!keeps_files && !same_columns)) {
       plan_.eras.push_back({definition_, definition_});
+    } else if (!same_columns && Narrows(earlier, definition_)) {
+      plan_.eras.back().narrowed_in = version;
+    }
     plan_.eras.back().last = definition_;
     return Status::OK();
   }
@@ -161,6 +191,15 @@ class Planner {
   std::unordered_map<std::string, DataFile> live_;  ///< By key.
   ChangePlan plan_;
 };
+
+// A checkpoint may have another id than the commits before it, so only opening it again can tell.
+Status CheckSameTable(const Table& table) {
+  const auto again = table.AtVersion(table.version());
+  if (IsKind(again.status(), ErrorKind::kUnavailable)) return again.status();
+  if (again.ok() && again->snapshot().metadata.id == table.snapshot().metadata.id)
+    return Status::OK();
+  return TableWasMadeAnew(table, "its log is now that of another table");
+}
 
 bool SameState(const std::optional<DataFile>& one, const std::optional<DataFile>& other) {
   return one && other ? one->Key() == other->Key() : !one && !other;
@@ -198,8 +237,8 @@ const DataFile& FileChange::file() const {
 Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Table> before,
                                bool for_netting, Context& context) {
   constexpr int64_t kCommitsAtOnce = 64;
-  if (start > end.version()) return Planner(WithoutFiles(end)).Finish();
-  ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start));
+  if (start > end.version()) return Planner(WithoutFiles(end)).Finish(end);
+  ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start, for_netting));
   Planner planner(base);
   const std::string* netted_as = for_netting ? &end.snapshot().metadata.schema_string : nullptr;
   const int workers = end.storage()->is_remote() ? storage::kParallelRequests : 1;
@@ -207,14 +246,14 @@ Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Ta
     std::vector<Commit> commits(std::min(kCommitsAtOnce, end.version() + 1 - first));
     ARROW_RETURN_NOT_OK(
         RunTasks(commits.size(), workers, context.cancellation(), [&](int, size_t i) {
-          return ReadCommit(end, first + static_cast<int64_t>(i)).Value(&commits[i]);
+          return ReadCommit(end, first + static_cast<int64_t>(i), for_netting).Value(&commits[i]);
         }));
     for (int64_t i = 0; i < std::ssize(commits); ++i)
       ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i, netted_as));
   }
   if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id)
-    return TableWasMadeAnew(end, "its log is now that of another table");
-  ChangePlan plan = planner.Finish();
+    ARROW_RETURN_NOT_OK(CheckSameTable(end));
+  ChangePlan plan = planner.Finish(end);
   if (for_netting) Telescope(plan);
   return plan;
 }
@@ -224,7 +263,7 @@ Result<ChangePlan> PlanSnapshot(const Table& table) {
   auto time_ms = table.CommitTimeMs(table.version());
   if (IsKind(time_ms.status(), ErrorKind::kNotFound)) time_ms = 0;
   ARROW_RETURN_NOT_OK(time_ms.status());
-  ChangePlan plan = Planner(WithoutFiles(table)).Finish();
+  ChangePlan plan = Planner(WithoutFiles(table)).Finish(table);
   for (const DataFile& file : table.snapshot().files)
     plan.changes.push_back({.after = file, .version = table.version(), .time_ms = *time_ms});
   return plan;

@@ -17,6 +17,7 @@ namespace lakefeed::delta {
 struct Era {
   Table first;  ///< These have no files.
   Table last;
+  std::optional<int64_t> narrowed_in;  ///< The last version that took back the widening of a type.
 };
 
 /// What a commit did to one file. The rows that are live in only one of the two have changed.

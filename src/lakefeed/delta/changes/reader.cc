@@ -47,8 +47,9 @@ Result<RowSet> LiveOnlyIn(const Table& table, const DataFile& live, const DataFi
   return only;
 }
 
-/// `failure`, or a clearer error if a file of the change has been vacuumed.
-Status Explained(const Table& table, const FileChange& change, const Status& failure) {
+/// `failure`, or a clearer error if a file of the change has been vacuumed or outgrown its columns.
+Status Explained(const Era& era, const FileChange& change, const Status& failure) {
+  const Table& table = era.last;
   if (IsKind(failure, ErrorKind::kUnavailable) || IsKind(failure, ErrorKind::kCancelled))
     return failure;
   Names paths = {change.file().DecodedPath()};
@@ -60,7 +61,11 @@ Status Explained(const Table& table, const FileChange& change, const Status& fai
     if (IsKind(table.storage()->Stat(path).status(), ErrorKind::kNotFound))
       return ChangesAreGone(table, change.version, path + " has been vacuumed");
   }
-  return failure;
+  if (era.narrowed_in < change.version) return failure;
+  return Fail(ErrorKind::kData,
+              "version {} of {} narrowed a column, and rows that changed in version {} do not fit "
+              "it; start again from a snapshot",
+              era.narrowed_in.value_or(0), table.location(), change.version);
 }
 
 /// Sorts a file near its rewritten copy: by partition, then by the least value of its first column.
@@ -173,13 +178,15 @@ Result<NextStream> ChangeReader::Open(const Piece& piece, const SchemaPtr& out) 
   }
   if (!piece.sign) stored.push_back(arrow::field(kChangeTypeColumn, arrow::utf8()));
   auto opened = OpenStored(piece, arrow::schema(std::move(stored)));
-  if (!opened.ok()) return Explained(plan_.eras[era].last, *piece.change, opened.status());
+  if (!opened.ok()) return Explained(plan_.eras[era], *piece.change, opened.status());
   return NextStream([this, piece, out, groups = std::move(*opened)]() -> Result<ReaderPtr> {
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr group, groups());
     if (!group) return nullptr;
     return MakeReader(out, [this, piece, out, group]() -> Result<BatchPtr> {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, group->Next());
-      return batch ? Shape(piece, batch, out) : nullptr;
+      const auto batch = group->Next();
+      if (!batch.ok())
+        return Explained(plan_.eras[piece.change->era], *piece.change, batch.status());
+      return *batch ? Shape(piece, *batch, out) : nullptr;
     });
   });
 }

@@ -44,6 +44,19 @@ class LastUses {
     for (const DataFile& file : table.snapshot().tombstones) Note(file, file.time_ms);
   }
 
+  /// Change data is only in its own commit, so this reads those that were made since `since_ms`.
+  Status AddChangeData(const Table& table, int64_t since_ms) {
+    for (int64_t version = table.version(); version >= 0; --version) {
+      const auto time_ms = table.CommitTimeMs(version);
+      if (IsKind(time_ms.status(), ErrorKind::kNotFound)) break;
+      ARROW_RETURN_NOT_OK(time_ms.status());
+      if (*time_ms < since_ms) break;
+      ARROW_ASSIGN_OR_RAISE(const Actions commit, table.ReadCommit(version));
+      for (const DataFile& file : commit.change_files) Note(file, *time_ms);
+    }
+    return Status::OK();
+  }
+
   std::optional<int64_t> Of(const std::string& path) const {
     const auto found = times_ms_.find(path);
     return found == times_ms_.end() ? std::nullopt : std::optional(found->second);
@@ -138,7 +151,13 @@ Result<VacuumResult> Vacuum(const Table& table, const VacuumOptions& options, Co
                 "them; add --force to keep them for less",
                 static_cast<double>(usual_ms) / kHourMs);
   }
-  const LastUses uses(latest);
+  LastUses uses(latest);
+  const auto is_change_data = [](const auto& file) {
+    return file.path.starts_with("_change_data/");
+  };
+  // Older change data goes by its own age, like any file that the snapshot does not mention.
+  if (retain_ms < kInFlightMs && std::ranges::any_of(candidates, is_change_data))
+    ARROW_RETURN_NOT_OK(uses.AddChangeData(latest, now_ms - kInFlightMs));
   // The log forgets a removal after the usual retention, so such a file is only known to be that
   // old.
   const bool unmentioned_are_known = retain_ms <= usual_ms;

@@ -1,5 +1,7 @@
 #include "lakefeed/delta/scan/deletion_vector.h"
 
+#include <algorithm>
+
 #include <arrow/buffer.h>
 #include <arrow/util/crc32.h>
 
@@ -12,6 +14,7 @@ namespace {
 constexpr std::string_view kZ85 =
     "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#";
 constexpr std::string_view kMagic = "\xD1\xD3\x39\x64";  // 1681511377, little-endian.
+constexpr size_t kUuidBytes = 16;
 constexpr size_t kEncodedUuidBytes = 20;
 constexpr int64_t kFrameBytes = 8;
 
@@ -20,15 +23,19 @@ std::string BigEndian(uint64_t value) {
           static_cast<char>(value >> 8U), static_cast<char>(value)};
 }
 
-/// Empty if `text` is not Z85.
+/// Empty if `text` is not Z85. No whole word starts with '#', and some writers begin a short one
+/// with a '#' for each byte that it lacks.
 std::string DecodeZ85(std::string_view text) {
   std::string bytes;
-  uint64_t word = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const size_t digit = kZ85.find(text[at]);
-    if (digit == std::string_view::npos) return "";
-    word = (word * kZ85.size()) + digit;
-    if (at % 5 == 4) bytes += BigEndian(std::exchange(word, 0));
+  for (; text.size() >= 5; text.remove_prefix(5)) {
+    const size_t lacking = std::min<size_t>(text.find_first_not_of('#'), 3);
+    uint64_t word = 0;
+    for (const char letter : text.substr(lacking, 5 - lacking)) {
+      const size_t digit = kZ85.find(letter);
+      if (digit == std::string_view::npos) return "";
+      word = (word * kZ85.size()) + digit;
+    }
+    bytes += BigEndian(word).substr(lacking);
   }
   return bytes;
 }
@@ -88,7 +95,7 @@ std::optional<std::string> DeletionVectorPath(const DeletionVector& vector) {
   if (vector.storage_type != "u" || text.size() < kEncodedUuidBytes) return DecodePath(text);
   const std::string prefix = text.substr(0, text.size() - kEncodedUuidBytes);
   const std::string uuid = DecodeZ85(text.substr(prefix.size()));
-  if (uuid.empty()) return text;
+  if (uuid.size() != kUuidBytes) return text;
   return fmt::format("{}{}deletion_vector_{}.bin", prefix, prefix.empty() ? "" : "/",
                      UuidText(uuid));
 }

@@ -98,7 +98,14 @@ Status TableWriter::Write(const BatchPtr& rows) {
 
 Status TableWriter::Distribute(const arrow::RecordBatch& rows, const BatchPtr& physical) {
   ARROW_ASSIGN_OR_RAISE(const BatchPtr values, rows.SelectColumns(partition_columns_));
-  const EncodedKeys keys(values->columns(), rows.num_rows());
+  arrow::ArrayVector columns = values->columns();
+  // As keys, -0.0 and 0.0 are the same, and one would be stored as the other.
+  for (ArrayPtr& column : columns) {
+    if (!arrow::is_floating(column->type_id())) continue;
+    const TypePtr bits = column->type_id() == arrow::Type::FLOAT ? arrow::int32() : arrow::int64();
+    ARROW_ASSIGN_OR_RAISE(column, column->View(bits));
+  }
+  const EncodedKeys keys(columns, rows.num_rows());
   std::unordered_map<std::string_view, std::vector<int64_t>> groups;
   for (int64_t row = 0; row < rows.num_rows(); ++row) groups[keys[row]].push_back(row);
   for (const auto& [key, members] : groups) {
