@@ -296,7 +296,7 @@ NARROW = [
         ("2024-01-01 03:00:00+02:00", datetime(2024, 1, 1, 1)),
         ["2024-01-01 00:00:00.5"],
     ),
-    ("time(0)", "text", None, ["10:00:00.5"]),
+    ("time(0)", "text", None, ["10:00:00.5", "2024-01-01 10:00:00", "10:00:00+02"]),
     ({"sqlserver": "varchar(9)", "mysql": "text CHARACTER SET latin1"}, "text", ("é", "é"), ["ő"]),
     ({"sqlserver": "datetime"}, "text", None, ["2024-01-01 00:00:00.001", "1700-01-01"]),
     ({"sqlserver": "binary(2)", "mysql": "binary(2)"}, "blob", (b"ab", b"ab"), [b"a"]),
@@ -363,6 +363,25 @@ def test_identity_and_generated_columns_work(to, source, mode):
     to.db.run("INSERT INTO t (v) VALUES ('own')")
     assert to.pairs() == [(0, "new"), (1, "new"), (2, "own")]
     assert (1, 2) in to.pairs("id", "twice")
+
+
+@on("mysql", "sqlite")
+def test_null_does_not_become_a_number_of_the_tables_own(to, source):
+    to.db.run(f"CREATE TABLE t (v varchar(9), {NUMBERED[to.kind]})")
+    remake(source, {"id": "integer", "v": "text"}, rows=[(None, "ash")])
+    assert "column 'id'" in to.refusal("insert_only")
+
+
+@on("mysql")
+@pytest.mark.parametrize("key", [["id"], ["id", "at"]], ids=len)
+def test_a_column_that_follows_updates_keeps_the_sources_time(to, source, key):
+    to.db.run("CREATE TABLE t (id int, at datetime ON UPDATE CURRENT_TIMESTAMP, v text)")
+    then = datetime(2020, 1, 1)
+    for rows in FIRST, SECOND:
+        columns = {"id": "integer", "v": "text", "at": "text"}
+        remake(source, columns, key, [(*row, str(then)) for row in rows])
+        to.sync("soft_delete")
+    assert (marked(to), to.pairs("at")) == ([1], [(then,)] * 4)
 
 
 @databases

@@ -39,6 +39,7 @@ struct Capacity {
   int64_t max_length = std::numeric_limits<int64_t>::max();
   LengthUnit unit = LengthUnit::kBytes;
   bool is_padded = false;
+  std::string_view alphabet;  ///< If not empty, the server would drop what other characters say.
   bool holds_nul = true;
   bool holds_nan = false;  ///< And the infinities.
   bool holds_null = true;  ///< False where the server would put another value in its place.
@@ -66,6 +67,13 @@ inline Capacity Timestamps(TypePtr type, int scale) {
   for (int digits = scale; digits < 6; ++digits) tick *= 10;
   return {
       .family = Family::kTimestamp, .type = std::move(type), .scale = scale, .tick_micros = tick};
+}
+
+inline Capacity TimesOfDay(int scale, bool is_zoned = false) {
+  constexpr int64_t kLongest = 40;
+  return {.scale = scale,
+          .max_length = kLongest,
+          .alphabet = is_zoned ? "0123456789:.+-Z" : "0123456789:."};
 }
 
 inline Capacity Sized(Family family, int64_t length, LengthUnit unit, bool is_padded = false) {

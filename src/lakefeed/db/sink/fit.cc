@@ -212,6 +212,8 @@ class Fitter {
   bool HoldsBytes(std::string_view bytes) const {
     if (holds_.scale && SecondDecimals(bytes) > *holds_.scale) return false;
     if (!holds_.members.empty() && !Contains(holds_.members, bytes)) return false;
+    if (!holds_.alphabet.empty() && bytes.find_first_not_of(holds_.alphabet) < bytes.size())
+      return false;
     // Padding hides the blanks at the end, unless they already fill the column.
     if (holds_.is_padded && (holds_.family == Family::kBinary || bytes.ends_with(' ')))
       return LengthIn(holds_.unit, bytes) == holds_.max_length;

@@ -36,6 +36,17 @@ std::string Merge::Matching(const std::string& a, const std::string& b) const {
   return Join(parts, " AND ");
 }
 
+// MySQL's ON UPDATE CURRENT_TIMESTAMP spares only a column that is assigned.
+Names Merge::HeldStill(const Columns& columns, const std::string& but) const {
+  Names assignments;
+  if (destination_.engine() != Engine::kMysql) return assignments;
+  for (const StoredColumn& column : columns) {
+    if (column.holds.family == Family::kTimestamp && column.name != but)
+      assignments.push_back(fmt::format("{0}.{1} = {0}.{1}", own_, destination_.Name(column.name)));
+  }
+  return assignments;
+}
+
 std::string Merge::IsIn(const std::string& stage) const {
   return fmt::format("EXISTS (SELECT 1 FROM {} {} WHERE {})", stage, kStaged,
                      Matching(kStaged, own_));
@@ -132,10 +143,10 @@ Result<int64_t> Merge::Stamp(const StoredColumn& column, int64_t micros,
   if (rows == 0) return rows;
   Names parameters;
   const std::string time = destination_.BindTime(column, micros, InstantType(), parameters);
-  ARROW_RETURN_NOT_OK(
-      destination_.Query(fmt::format("UPDATE {} SET {} = {} WHERE {}", table_,
-                                     destination_.Name(column.name), time, condition),
-                         parameters));
+  Names assignments = HeldStill(layout_.written, column.name);
+  assignments.push_back(destination_.Name(column.name) + " = " + time);
+  ARROW_RETURN_NOT_OK(destination_.Query(
+      fmt::format("UPDATE {} SET {} WHERE {}", table_, Join(assignments), condition), parameters));
   return rows;
 }
 
@@ -148,7 +159,7 @@ Status Merge::DeleteRepeated(const std::string& stage) {
 Status Merge::Update(const std::string& stage, bool resets) {
   const bool is_mysql = destination_.engine() == Engine::kMysql;
   const std::string prefix = is_mysql ? own_ + "." : "";
-  Names assignments;
+  Names assignments = HeldStill(layout_.key);
   Names differences;
   for (const StoredColumn& column : layout_.written) {
     if (column.is_key) continue;
@@ -177,7 +188,7 @@ Status Merge::Update(const std::string& stage, bool resets) {
                                       is_null ? "NULL" : column.default_sql));
     differences.push_back(is_null ? "NOT " + IsLive(column.name) : "1 = 1");
   }
-  if (assignments.empty()) return Status::OK();
+  if (differences.empty()) return Status::OK();
   const std::string where = Where({Matching(kStaged, own_), Join(differences, " OR ")});
   return destination_.Execute(is_mysql ? fmt::format("UPDATE {}, {} {} SET {}{}", table_, stage,
                                                      kStaged, Join(assignments), where)

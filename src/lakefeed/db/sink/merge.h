@@ -40,6 +40,8 @@ class Merge {
 
  private:
   std::string Matching(const std::string& a, const std::string& b) const;
+  /// Assignments that keep an UPDATE from putting the present time into these columns.
+  Names HeldStill(const Columns& columns, const std::string& but = "") const;
   Result<std::string> Repeats(const std::string& name, const std::string& from,
                               const std::string& ordinal);
   Status CheckKeys(const std::string& stage, const std::string& other, const std::string& alias);

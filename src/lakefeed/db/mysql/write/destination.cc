@@ -133,8 +133,9 @@ class MysqlDestination : public sink::Destination {
   Status Measure(Columns& columns) override {
     for (StoredColumn& column : columns) {
       column.holds = CapacityOf(column.sql_type);
-      // MariaDB would put in the time.
-      column.holds.holds_null = column.is_nullable || !column.sql_type.starts_with("timestamp");
+      // The server would put in a number, or MariaDB the time.
+      column.holds.holds_null =
+          !column.is_identity && (column.is_nullable || !column.sql_type.starts_with("timestamp"));
       // The server groups long values by their beginning.
       if (column.is_key && IsLong(column)) column.holds.max_length = kMaxKeyBytes;
     }

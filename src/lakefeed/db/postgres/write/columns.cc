@@ -85,6 +85,7 @@ Capacity CapacityOf(uint32_t type, int modifier, int money_scale) {
       return sink::Timestamps(InstantType(), decimals);
     case oid::kTime:
     case oid::kTimeTz:
+      return sink::TimesOfDay(decimals, type == oid::kTimeTz);
     case oid::kInterval:
       return {.scale = decimals};
     case oid::kBytea:

@@ -102,7 +102,7 @@ class SqliteDestination : public sink::Destination {
 
   Status Measure(Columns& columns) override {
     for (StoredColumn& column : columns) {
-      column.holds = {.family = sink::Family::kAnything};
+      column.holds = {.family = sink::Family::kAnything, .holds_null = !column.is_identity};
       column.type_id = AffinityOf(column.sql_type);
     }
     return Status::OK();

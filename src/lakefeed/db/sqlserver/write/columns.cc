@@ -123,7 +123,7 @@ Capacity CapacityOf(const std::string& sql_type) {
   if (base == "float") return kPlain.at(type.Size(0, 53) <= 24 ? "real" : "double");
   if (base == "datetime2") return sink::Timestamps(WallClockType(), type.Size(0, 7));
   if (base == "datetimeoffset") return sink::Timestamps(InstantType(), type.Size(0, 7));
-  if (base == "time") return {.scale = type.Size(0, 7), .max_length = 40};
+  if (base == "time") return sink::TimesOfDay(type.Size(0, 7));
   for (const char* ending : {"char", "character", "text", "binary"}) {
     if (base.ends_with(ending)) return BytesCapacity(type);
   }
