@@ -110,6 +110,7 @@ class TableSink : public db::Sink {
     delta::RowEditor editor(transaction_, files_, budget_, context_, std::nullopt);
     ARROW_RETURN_NOT_OK(keyed_->MergeInto(editor));
     ARROW_ASSIGN_OR_RAISE(counts_, editor.Finish());
+    commit_options_ = editor.WithCopyNote({});
     if (!soft || counts_["updated"] == 0) return applied;
     ARROW_ASSIGN_OR_RAISE(const delta::Table pending, delta::PendingTable(transaction_));
     ARROW_ASSIGN_OR_RAISE(
@@ -138,7 +139,7 @@ class TableSink : public db::Sink {
                                 {"numUpdatedRows", counts_["updated"]},
                                 {"numDeletedRows", counts_["deleted"]}}};
     if (!keyed_) operation.parameters["mode"] = ReplacesAll(plan_) ? "Overwrite" : "Append";
-    ARROW_ASSIGN_OR_RAISE(const delta::Table table, transaction_.Commit(operation, context_));
+    ARROW_ASSIGN_OR_RAISE(const delta::Table table, transaction_.Commit(operation, context_, commit_options_));
     version_ = table.version();
     const Status compacted = CatchExceptions(
         [&] { return delta::CompactSmallFiles(table, files_, budget_, context_).status(); });
@@ -179,6 +180,7 @@ class TableSink : public db::Sink {
   std::unique_ptr<delta::TableWriter> writer_;  ///< One of these two is set.
   std::unique_ptr<KeyedRows> keyed_;
   std::map<std::string, int64_t> counts_;
+  delta::CommitOptions commit_options_;
 };
 
 }  // namespace
