@@ -200,7 +200,9 @@ def test_an_engine_keeps_its_own_types(request, tmp_path, engine, types):
         shape += "AND table_schema = DATABASE() ORDER BY ordinal_position"
     else:
         values = ", ".join(
-            f"CAST({name} AS nvarchar(50)) AS {name}" if "time" in type else name
+            f"CAST({name} AS nvarchar(50)) AS {name}"
+            if "time" in type or type in ("xml", "ntext")
+            else name
             for name, type in columns.items()
         )
         shape = "SELECT system_type_id, max_length, scale FROM sys.columns "

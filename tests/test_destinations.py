@@ -463,7 +463,7 @@ def test_two_runs_stay_off_one_table(to, source):
         second = to.sync("snapshot", 1)
         first.kill()
     feed.finish(first)
-    assert second["error_kind"] == "unavailable"
+    assert second["error_kind"] == "retryable"
     assert "another run is writing" in second["error"]
 
 

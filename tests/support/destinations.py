@@ -3,13 +3,22 @@
 import json
 import re
 import socket
+import struct
 import threading
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from support import feed, judge
 
 MARKER = "kill-here"  # A value at which `killed` can end the run.
+SQL_SS_TIMESTAMPOFFSET = -155
+
+
+def instant_of(data):
+    """A datetimeoffset, which pyodbc cannot read by itself."""
+    *fields, nanos, hours, minutes = struct.unpack("<6hI2h", data)
+    return datetime(*fields, nanos // 1000, timezone(timedelta(hours=hours, minutes=minutes)))
 
 
 class Destination:
@@ -77,6 +86,10 @@ class Tables(Destination):
     def __init__(self, source, folder, database):
         super().__init__(source, folder)
         self.db, self.kind, self.url = database, database.kind, database.url
+        if self.kind == "sqlserver":
+            database.main.add_output_converter(
+                SQL_SS_TIMESTAMPOFFSET, lambda data: data and instant_of(data)
+            )
 
     def quoted(self, table):
         parts = [table] if isinstance(table, str) else table

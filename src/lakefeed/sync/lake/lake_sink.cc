@@ -139,7 +139,8 @@ class TableSink : public db::Sink {
                                 {"numUpdatedRows", counts_["updated"]},
                                 {"numDeletedRows", counts_["deleted"]}}};
     if (!keyed_) operation.parameters["mode"] = ReplacesAll(plan_) ? "Overwrite" : "Append";
-    ARROW_ASSIGN_OR_RAISE(const delta::Table table, transaction_.Commit(operation, context_, commit_options_));
+    ARROW_ASSIGN_OR_RAISE(const delta::Table table,
+                          transaction_.Commit(operation, context_, commit_options_));
     version_ = table.version();
     const Status compacted = CatchExceptions(
         [&] { return delta::CompactSmallFiles(table, files_, budget_, context_).status(); });

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from support.tds.engine.scope import constant
 from support.tds.errors import Unsupported
 from support.tds.values.collations import from_utf16
-from support.tds.values.types import make_type
+from support.tds.values.types import MAX, make_type
 
 ENCRYPTION_OPTION = 1
 NTEXT, NVARCHAR = 0x63, 0xE7
@@ -59,13 +59,21 @@ def batch(data):
     return from_utf16(_past_headers(data))
 
 
+def _chunked_text(reader):
+    if reader.number(8) == 256**8 - 1:
+        return None
+    return from_utf16(b"".join(iter(lambda: reader.read(reader.number(4)), b"")))
+
+
 def _parameter(reader):
     code = reader.number(1)
     width = 4 if code == NTEXT else 2
     null, longest = 256**width - 1, reader.number(width)
-    if code not in (NTEXT, NVARCHAR) or (code, longest) == (NVARCHAR, null):
-        raise Unsupported("parameters other than ntext and nvarchar(n)")
+    if code not in (NTEXT, NVARCHAR):
+        raise Unsupported("parameters other than ntext and nvarchar")
     reader.read(5)  # The collation.
+    if (code, longest) == (NVARCHAR, null):
+        return constant(make_type("nvarchar", MAX), _chunked_text(reader))
     type = make_type("ntext") if code == NTEXT else make_type("nvarchar", longest // 2)
     size = reader.number(width)
     return constant(type, None if size == null else from_utf16(reader.read(size)))

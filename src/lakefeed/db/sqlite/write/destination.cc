@@ -16,7 +16,6 @@ using sink::StoredTable;
 
 constexpr const char* kMain = "main";
 constexpr const char* kOwners = "__lakefeed_schemas";
-constexpr int kDigitsOfReal = 15;
 
 // These names also tell a reader, such as our own, what the values are.
 std::string TypeFor(const arrow::DataType& type) {

@@ -36,6 +36,10 @@ class Binder {
         return Real(As<arrow::FloatArray>(values).Value(row));
       case Type::DOUBLE:
         return Real(As<arrow::DoubleArray>(values).Value(row));
+      case Type::DECIMAL128:
+        return Decimal(As<arrow::Decimal128Array>(values), row);
+      case Type::DATE32:
+        return Verbatim(ValueText(values, row));
       case Type::TIMESTAMP:
         return Verbatim(TimestampText(As<arrow::TimestampArray>(values).Value(row),
                                       !IsWallClock(*values.type())));
@@ -60,6 +64,17 @@ class Binder {
     if (affinity_ == kText) return Verbatim(FloatText(value));
     return !std::isnan(value) &&
            sqlite3_bind_double(statement_.get(), parameter_, value) == SQLITE_OK;
+  }
+
+  // The quotient of two exact doubles is the nearest one, and prints with the same digits.
+  bool Decimal(const arrow::Decimal128Array& values, int64_t row) const {
+    const auto& type = As<arrow::Decimal128Type>(*values.type());
+    if (type.precision() > kDigitsOfReal || affinity_ == kText || affinity_ == kAsGiven)
+      return Text(ValueText(values, row));
+    const auto unscaled = static_cast<int64_t>(arrow::Decimal128(values.GetValue(row)).low_bits());
+    double unit = 1;
+    for (int digit = 0; digit < type.scale(); ++digit) unit *= 10;
+    return Real(static_cast<double>(unscaled) / unit);
   }
 
   bool Verbatim(std::string_view text) const {

@@ -9,6 +9,8 @@
 
 namespace lakefeed::db::sqlite {
 
+constexpr int kDigitsOfReal = 15;
+
 /// What a column turns values into. It is the `type_id` of a StoredColumn.
 enum Affinity : uint8_t { kAsGiven, kText, kNumeric, kReal };
 
