@@ -19,6 +19,7 @@ import pytest
 import lakefeed
 from support import feed, judge
 from support.postgres import PASSWORD, wait_until
+from support.store_fixtures import on
 
 ROWS = [(1, "ash"), (2, "elm"), (3, "oak")]
 
@@ -71,6 +72,14 @@ def test_tables_may_be_names_and_select_picks_among_them(trees, tmp_path):
     defaults = {"mode": "full_refresh"}
     results = lakefeed.sync_tables(trees.url, tmp_path, ["t", "u"], defaults=defaults, select=["u"])
     assert [(r.name, r.mode, r.rows_written) for r in results] == [("u", "full_refresh", 3)]
+
+
+@on("s3")
+def test_storage_options_reach_the_end_that_is_delta(trees, sqlite, place):
+    options = {"storage_options": place.store.options}
+    lakefeed.sync_schema(trees.url, place.url, "public", **options)
+    lakefeed.sync_tables(place.url, sqlite.url, ["public.t"], **options)
+    assert sqlite.rows("SELECT * FROM t ORDER BY id") == trees.rows("TABLE t")
 
 
 def test_every_field_of_a_result(trees):
@@ -160,9 +169,15 @@ def test_a_failed_expectation_warns_at_the_call_and_is_in_the_result(sync, tmp_p
     assert not list(tmp_path.glob("t/_delta_log/*.json"))
 
 
+async def never_awaited(_):
+    pass
+
+
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
+        ({"on_batch": never_awaited}, "it is async"),
+        ({"settings": {"select": []}}, "names no table"),
         ({"primry_key": ["id"]}, "primary_key"),
         ({"filter": {"where": "id = ?", "params": "1"}}, "must be a list"),
         ({"filter": {"where": "id = ?", "params": [object()]}}, "object"),

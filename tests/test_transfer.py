@@ -1,15 +1,17 @@
 """`lakefeed import` and `export`. Other libraries read the files, and other drivers the tables."""
 
 import csv
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import openpyxl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import lakefeed
 from support import feed, judge
+from support.store_fixtures import on
 
 FORMATS = ["csv", "jsonl", "parquet", "xlsx"]
 COLUMNS = {"id": "int", "code": "text", "price": "numeric(6,2)", "day": "date"}
@@ -77,6 +79,30 @@ def test_an_import_into_delta(tmp_path):
     assert judge.query(tmp_path / "lake/s/t") == [
         {"id": "1", "at": datetime(2024, 1, 1, tzinfo=UTC)}
     ]
+
+
+def test_parquet_types_that_databases_lack(pg, tmp_path):
+    columns = {
+        "big": pa.array([2**63 + 1], pa.uint64()),
+        "nanos": pa.array([1000], pa.timestamp("ns")),
+        "category": pa.array(["a"]).dictionary_encode(),
+        "clock": [time(1, 2, 3, 4)],
+        "nothing": [None],
+        "record": [{"a": 1}],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "in.parquet")
+    lakefeed.import_file(tmp_path / "in.parquet", pg.url, "t")
+    expected = [2**63 + 1, datetime(1970, 1, 1, 0, 0, 0, 1), "a", "01:02:03.000004", None, {"a": 1}]
+    assert list(pg.rows("TABLE t")[0].values()) == expected
+
+
+@on("s3")
+def test_files_and_tables_in_an_object_store(shop, place):
+    options, file = {"storage_options": place.store.options}, f"{place.url}/t.xlsx"
+    lakefeed.export_query(shop.url, "SELECT id FROM t", file, **options)
+    assert lakefeed.import_file(file, shop.url, "back", **options) == 3
+    lakefeed.import_file(file, place.url, "back", **options)
+    assert lakefeed.Table(f"{place.url}/back", **options).to_arrow()["id"].to_pylist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,9 @@ class Job {
     Arguments in(changes);
     sync::Job job = parsed_.job;
     job.dry_run = in.Flag("dry_run").value_or(job.dry_run);
-    job.select = in.List("select").value_or(job.select);
+    const auto select = in.List("select");
+    if (select && select->empty()) in.Reject("select names no table; leave it out to run all");
+    job.select = select.value_or(job.select);
     ARROW_RETURN_NOT_OK(in.Finish());
     return job;
   }

@@ -65,7 +65,8 @@ def _plain(value: Any) -> object:
         return datetime.combine(value.date(), value.timetz()) if is_time else None
     if type(value).__module__ == "numpy" and value.dtype.kind not in "mM" and value.itemsize <= 8:
         return value.tolist()
-    for kind in (str, int, float, Decimal, list):
+    bases: tuple[type, ...] = (str, int, float, Decimal, list)
+    for kind in bases:
         if isinstance(value, kind):
             return kind(value)
     if isinstance(value, tuple | Mapping):

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import json
 import sys
 import threading
@@ -60,8 +61,10 @@ class Functions:
             with self._finding:
                 if name not in self._known:
                     self._known[name] = (self._load(name), threading.Lock())
+            if inspect.iscoroutinefunction(self._known[name][0]):
+                raise UsageError("it is async, and nothing would await it; give a plain function")
 
-        return self._guarded(f"importing {name}", load)
+        return self._guarded(f"loading {name}", load)
 
     def transform(self, name: str, takes_arrow: bool, array: int, schema: int) -> str | None:
         function, lock = self._known[name]

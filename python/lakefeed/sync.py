@@ -4,7 +4,8 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lakefeed._arguments import PathLike
+from lakefeed import _engine
+from lakefeed._arguments import PathLike, encode
 from lakefeed._sync_run import Job
 from lakefeed.errors import UsageError
 from lakefeed.sync_results import SyncResults
@@ -27,6 +28,7 @@ _SETTINGS = frozenset(
         "retry_delay_seconds",
         "slot",
         "snapshot_age",
+        "storage_options",
         "verbose",
     }
 )
@@ -43,15 +45,14 @@ def _run(job: Job, raise_errors: bool, shown: bool, **changes: object) -> SyncRe
 
 def _job(source: Endpoint, target: Endpoint, tables: Tables, defaults: Spec, given: Spec) -> Job:
     settings = {"verbose": "none", "progress_mode": "none", **given}
-    return Job(
-        {
-            "source": source,
-            "target": target,
-            "settings": settings,
-            "defaults": defaults,
-            "tables": tables,
-        }
-    )
+    ends = {"source": source, "target": target}
+    if options := settings.pop("storage_options", None):
+        # As with the command's flag, they are the target's unless that is a database.
+        side = "source" if _engine.is_database(encode(target)) else "target"
+        end = ends[side]
+        own: Spec = end if isinstance(end, Mapping) else {"url": end}
+        ends[side] = {**own, "storage_options": {**own.get("storage_options", {}), **options}}
+    return Job({**ends, "settings": settings, "defaults": defaults, "tables": tables})
 
 
 def sync_tables(

@@ -1,10 +1,13 @@
 #include <utility>
 
+#include <arrow/compute/cast.h>
+
 #include "lakefeed/db/sink.h"
 #include "lakefeed/db/source.h"
 #include "lakefeed/delta/log/table.h"
 #include "lakefeed/delta/perform.h"
 #include "lakefeed/delta/write/input.h"
+#include "lakefeed/storage/location.h"
 #include "lakefeed/storage/options.h"
 #include "lakefeed/sync/parse/parse.h"
 #include "lakefeed/sync/plan/names.h"
@@ -24,7 +27,11 @@ struct Request {
 
 Result<int64_t> ImportIntoDelta(Request request, Context& context) {
   const std::string location = LocationOf(request.destination.locator, request.table);
-  const StringMap& storage_options = request.destination.storage_options;
+  StringMap storage_options = request.destination.storage_options;
+  if (storage::IsRemote(location) && storage_options.empty()) {
+    storage_options = request.file.storage_options;
+    request.file.table = location;
+  }
   ARROW_ASSIGN_OR_RAISE(auto storage, storage::OpenStorage(location, storage_options));
   ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(std::move(storage)));
   request.options.table_schema = table.schema();
@@ -53,6 +60,16 @@ Result<Names> AdoptTypes(db::Engine engine, Request& request, Context& context) 
   return names;
 }
 
+/// Times of day go as text, as they do from a database.
+Result<SchemaPtr> SchemaToWrite(const arrow::Schema& read) {
+  arrow::FieldVector fields = read.fields();
+  for (auto& field : fields) {
+    const arrow::Type::type id = field->type()->id();
+    if (id == arrow::Type::NA || arrow::is_time(id)) field = field->WithType(arrow::utf8());
+  }
+  return delta::SchemaFor(arrow::Schema(std::move(fields)));
+}
+
 /// `known` is empty for a new table.
 Result<db::SinkPlan> Plan(const arrow::Schema& schema, const Names& known, bool replace) {
   db::SinkPlan plan{.merging = replace ? db::Merging::kReplaceAll : db::Merging::kInsert};
@@ -75,8 +92,12 @@ Result<int64_t> Write(arrow::RecordBatchReader& rows, const SchemaPtr& schema, d
   ARROW_RETURN_NOT_OK(ForEachBatch(rows, [&](const BatchPtr& batch) {
     arrow::ArrayVector columns;
     for (int i = 0; i < schema->num_fields(); ++i) {
+      ArrayPtr values = batch->column(i);
+      if (arrow::is_time(values->type_id())) {
+        ARROW_ASSIGN_OR_RAISE(values, arrow::compute::Cast(*values, arrow::utf8()));
+      }
       ARROW_ASSIGN_OR_RAISE(columns.emplace_back(),
-                            delta::ConformColumn(batch->column(i), *schema->field(i)));
+                            delta::ConformColumn(values, *schema->field(i)));
     }
     count += batch->num_rows();
     context.progress().Advance(batch->num_rows());
@@ -94,12 +115,7 @@ Result<int64_t> ImportIntoDatabase(db::Engine engine, Request request, Context& 
   ARROW_ASSIGN_OR_RAISE(const Names known,
                         sink->exists() ? AdoptTypes(engine, request, context) : Names());
   ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, OpenRows(request.file, request.options, context));
-  ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, delta::SchemaFor(*rows->schema()));
-  for (int i = 0; i < schema->num_fields(); ++i) {
-    const auto& field = schema->field(i);
-    if (field->type()->id() != arrow::Type::NA) continue;
-    ARROW_ASSIGN_OR_RAISE(schema, schema->SetField(i, field->WithType(arrow::utf8())));
-  }
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema, SchemaToWrite(*rows->schema()));
   ARROW_ASSIGN_OR_RAISE(const db::SinkPlan plan, Plan(*schema, known, request.replace));
   ARROW_RETURN_NOT_OK(sink->Prepare(plan));
   return Write(*rows, schema, *sink, context);
