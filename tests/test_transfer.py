@@ -71,6 +71,18 @@ def test_an_import_creates_appends_and_replaces(request, tmp_path, kind):
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == once
 
 
+def test_sqlites_declarations_say_how_a_file_is_read(sqlite, tmp_path):
+    sqlite.run("CREATE TABLE t (a INTEGER, b REAL, c DATE, d NUMERIC, e TIMESTAMP, f TEXT)")
+    file = tmp_path / "in.csv"
+    file.write_text("a,b,c,d,e,f\n007,02.5,31.01.2024,1.5,2024-01-01T00:00Z,1.50\n")
+    lakefeed.import_file(file, sqlite.url, "t")
+    expected = [7, 2.5, "2024-01-31", 1.5, "2024-01-01 00:00:00+00:00", "1.50"]
+    assert [list(row.values()) for row in sqlite.rows("SELECT * FROM t")] == [expected]
+    file.write_text("b\n$5\n")
+    with pytest.raises(lakefeed.DataError, match="line 2: column 'b'"):
+        lakefeed.import_file(file, sqlite.url, "t")
+
+
 def test_an_import_into_delta(tmp_path):
     (tmp_path / "in.csv").write_text("id,at\n1,2024-01-01T00:00Z\n")
     for replace in (False, False, True):

@@ -43,6 +43,17 @@ Result<int64_t> ImportIntoDelta(Request request, Context& context) {
   return IntMember(result, "inserted").value_or(0);
 }
 
+/// Null where the declaration leaves it to the values.
+Result<TypePtr> DeclaredType(db::Engine engine, db::Source& table, int index) {
+  const db::Column& column = table.relation().columns[index];
+  if (!column.type_follows_data || column.is_character) return column.type;
+  if (engine != db::Engine::kSqlite) return nullptr;
+  // SQLite would store '1,5' in a REAL column as it stands. No row is looked at here.
+  ARROW_ASSIGN_OR_RAISE(const auto types, table.InferTypes({index}, "0"));
+  // Its TIMESTAMP takes times with a zone and without.
+  return types[0]->id() == arrow::Type::TIMESTAMP ? nullptr : types[0];
+}
+
 /// Has the file read in the types of the table's columns, and gives their names.
 Result<Names> AdoptTypes(db::Engine engine, Request& request, Context& context) {
   ARROW_ASSIGN_OR_RAISE(
@@ -52,9 +63,10 @@ Result<Names> AdoptTypes(db::Engine engine, Request& request, Context& context) 
   Names names;
   arrow::FieldVector fields;
   for (const db::Column& column : table->relation().columns) {
+    ARROW_ASSIGN_OR_RAISE(const TypePtr type,
+                          DeclaredType(engine, *table, static_cast<int>(names.size())));
     names.push_back(column.name);
-    if (column.type_follows_data && !column.is_character) continue;
-    fields.push_back(arrow::field(column.name, column.type));
+    if (type) fields.push_back(arrow::field(column.name, type));
   }
   request.options.table_schema = arrow::schema(std::move(fields));
   return names;
