@@ -9,6 +9,7 @@ from deltalake import DeltaTable
 
 import lakefeed
 from support import judge
+from support.changes import listed
 from support.feed import counts, finish, result_of, run
 from support.tables import one_change_of_each_kind, three_rows
 
@@ -108,6 +109,20 @@ def test_a_mirror_is_mended_after_another_writer(sqlite_feed, stray):
     lakefeed.write(sqlite_feed.target, pa.table({"id": [stray], "v": ["a"], "n": [1]}))
     assert sqlite_feed.verify("--repair")["extra"] == 1
     assert_mirrors(sqlite_feed)
+
+
+def test_a_mirror_notes_the_rows_that_it_only_copied(sqlite_feed):
+    feed = sqlite_feed
+    feed.db.create("t", {"id": "int", "v": "int"}, ["id"], [(n, 0) for n in range(11_000)])
+    feed.load("--mode", "mirror")
+    feed.db.run("UPDATE t SET v = 1 WHERE id = 5", "DELETE FROM t WHERE id = 7")
+    feed.load("--mode", "mirror")
+    assert "lakefeed.copiedRows" in (feed.target / f"_delta_log/{1:020}.json").read_text()
+    assert listed(lakefeed.Table(feed.target).changes(1, 1, net=True), "id", "v") == [
+        (1, "delete", 5, 0),
+        (1, "delete", 7, 0),
+        (1, "insert", 5, 1),
+    ]
 
 
 def test_a_mirror_without_a_key_and_switching_to_or_from_one(sqlite_feed):

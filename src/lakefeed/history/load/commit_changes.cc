@@ -62,7 +62,7 @@ class Committer {
     if (commits) {
       delta::Operation operation = Operation();
       if (log_) StageLogMark(log_->mark, transaction_, operation);
-      ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(operation, context_));
+      ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(operation, context_, commit_options_));
       result_.version = table.version();
     }
     // The load has landed. What follows may fail without undoing it.
@@ -226,7 +226,8 @@ class Committer {
     if (mirror_) {
       return full_ || !changes_.any()
                  ? writer_.Finish()
-                 : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options());
+                 : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options())
+                       .Value(&commit_options_);
     }
     for (const delta::DataFile& file : kept_files_) {
       if (IsKind(session_.table.storage()->Stat(file.DecodedPath()).status(), ErrorKind::kNotFound))
@@ -324,6 +325,7 @@ class Committer {
 
   Changes changes_;
   KeyIndex::Facts facts_;
+  delta::CommitOptions commit_options_;
   std::optional<std::pair<std::string, int64_t>> position_;
   bool mirror_ = plan_.settings.mirror;
   bool full_ = false;

@@ -29,8 +29,9 @@ Result<bool> CanMergeIntoMirror(const Session& session, const KeyIndex& index,
   return whole_keys;
 }
 
-Status MergeIntoMirror(const Session& session, const Changes& changes,
-                       delta::Transaction& transaction, const delta::FileOptions& files) {
+Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Changes& changes,
+                                             delta::Transaction& transaction,
+                                             const delta::FileOptions& files) {
   using Action = delta::Clause::Action;
   const Workspace& workspace = session.workspace;
   const arrow::Schema& data = *session.plan.data_schema;
@@ -53,7 +54,8 @@ Status MergeIntoMirror(const Session& session, const Changes& changes,
   spec.matched.insert(spec.matched.begin(), {Action::kDelete, "source." + kDeletedColumn});
   delta::RowEditor editor(transaction, files, workspace.budget, workspace.context, std::nullopt);
   ARROW_RETURN_NOT_OK(delta::MergeInto(editor, source, spec));
-  return editor.Finish().status();
+  ARROW_RETURN_NOT_OK(editor.Finish());
+  return editor.WithCopyNote({});
 }
 
 }  // namespace lakefeed::history

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lakefeed/delta/write/data_writer.h"
+#include "lakefeed/delta/write/retries.h"
 #include "lakefeed/history/load/detect.h"
 
 namespace lakefeed::history {
@@ -10,8 +11,10 @@ namespace lakefeed::history {
 Result<bool> CanMergeIntoMirror(const Session& session, const KeyIndex& index,
                                 const Changes& changes);
 
-/// Updates, inserts and deletes the changed rows of a mirror in place.
-Status MergeIntoMirror(const Session& session, const Changes& changes,
-                       delta::Transaction& transaction, const delta::FileOptions& files);
+/// Updates, inserts and deletes the changed rows of a mirror in place. Gives what the commit
+/// should say about the rows that were only copied.
+Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Changes& changes,
+                                             delta::Transaction& transaction,
+                                             const delta::FileOptions& files);
 
 }  // namespace lakefeed::history
