@@ -48,6 +48,8 @@ class MysqlServer:
             "--max-allowed-packet=32M",
             "--character-set-server=utf8mb4",
             "--sync-binlog=0",
+            # A server that starts removes the temporary tables that it finds there.
+            f"--tmpdir={self.folder}",
         ]
         if self.is_mariadb:
             self.flags += ["--innodb-log-file-size=16M", "--debug-no-sync"]
