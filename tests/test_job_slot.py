@@ -67,6 +67,20 @@ def test_a_failing_table_holds_the_slot_and_loses_nothing(lake):
     assert values(lake, "c") == [1, None, 3]
 
 
+def test_a_filter_cannot_write_and_its_failure_stops_no_other(lake):
+    lake.db.run(
+        "CREATE FUNCTION touch() RETURNS bool AS 'UPDATE c SET v = 9 RETURNING true' LANGUAGE sql",
+        "CREATE FUNCTION sly(v int) RETURNS bool IMMUTABLE LANGUAGE plpgsql "
+        "AS 'BEGIN RETURN CASE WHEN v = 1 THEN true ELSE touch() END; END'",
+    )
+    tables = {"a": LOG | {"filter": "sly(v)"}, "b": LOG | {"filter": "v > 0"}}
+    lake.run(tables)
+    lake.db.run("UPDATE a SET v = 2", "UPDATE b SET v = 2")
+    assert "read-only transaction" in lake.run(tables, status=1)["a"]["error"]
+    assert lake.db.value("SELECT v FROM c") == 1
+    assert values(lake, "b") == [1, 2]
+
+
 def test_a_check_runs_when_nothing_changed(lake):
     lake.run(logged("a"))
     result = lake.run({"a": LOG | {"expect": {"min_rows": 2}}}, status=1)["a"]

@@ -46,12 +46,8 @@ TEXTS = ["it's", "a?b", "50%s", "x'; DROP TABLE t; --", "Ж字", "back\\", "a\\\
 
 
 def test_parameters_are_values_whatever_they_hold(lake):
-    lake.db.create("t", {"id": "int", "v": "key_text"}, ["id"])
     texts = TEXTS[:5] if lake.db.only_compares else TEXTS
-    marker = "%s" if lake.db.kind in ("postgres", "mysql") else "?"
-    for number, text in enumerate(texts):
-        cursor = lake.db.main.cursor()
-        cursor.execute(f"INSERT INTO t (id, v) VALUES ({number}, {marker})", (text,))
+    lake.db.create("t", {"id": "int", "v": "key_text"}, ["id"], list(enumerate(texts)))
     tables = {
         f"t{number}": {
             "source": "t",
@@ -77,14 +73,14 @@ def test_parameters_are_values_whatever_they_hold(lake):
 def test_no_setting_misreads_a_parameter(lake, setting):
     lake.db.create("t", {"id": "int", "v": "key_text"}, ["id"], list(enumerate(TEXTS)))
     lake.db.run(setting.format(lake.db.name))
+    escaped = ("E" if lake.db.kind == "postgres" else "") + "'it\\'s'"
+    where = f"v IN (%s, {escaped}, %s) AND id %% 1 = 0"
     try:
-        lake.run(
-            {"t": {"filter": {"where": "v IN (%s, %s) AND id %% 1 = 0", "params": TEXTS[5::2]}}}
-        )
+        lake.run({"t": {"filter": {"where": where, "params": TEXTS[5::2]}}})
     finally:
         if lake.db.kind == "mysql":
             lake.db.run("SET GLOBAL sql_mode = DEFAULT")
-    assert lake.ids("t") == [5, 7]
+    assert lake.ids("t") == [0, 5, 7]
 
 
 @at("pg")
@@ -124,6 +120,26 @@ def test_a_bad_filter_is_refused(lake, given, words):
     make(lake.db, "t")
     process = lake.start({"t": {"filter": given}})
     assert words in process.communicate()[1]
+    assert process.returncode == 2
+
+
+@at("pg", "mysql", "odbc")
+def test_a_function_in_a_filter_cannot_write(lake):
+    make(lake.db, "tu")
+    body = "AS 'UPDATE u SET v = 9 RETURNING 1' LANGUAGE sql"
+    if lake.db.kind == "mysql":
+        body = "DETERMINISTIC BEGIN UPDATE u SET v = 9; RETURN 1; END"
+    lake.db.run(f"CREATE FUNCTION touch() RETURNS int {body}")
+    # ODBC has no read-only transactions, so there it is rolled back.
+    lake.run({"t": {"filter": "touch() = 1"}}, status=0 if lake.db.only_compares else 1)
+    assert lake.db.value("SELECT v FROM u") == 1
+
+
+@at("odbc")
+def test_a_filter_is_one_condition_in_every_dialect_behind_odbc(lake):
+    make(lake.db, "t")
+    process = lake.start({"t": {"filter": "$$'$$ IS NULL); SELECT ($$'$$"}})
+    assert "closes nothing" in process.communicate()[1]
     assert process.returncode == 2
 
 
@@ -563,3 +579,21 @@ def test_an_unchanged_table_in_a_store_takes_four_requests(lake, place, gateway)
     lake.db.run("INSERT INTO a VALUES (2, 2)")
     lake.run("ab")
     assert len(judge.current(place.download() / "a")) == 2
+
+
+@on("azure")
+@at("pg")
+def test_without_a_lease_the_slower_of_two_jobs_starts_over(lake, place, gateway):
+    make(lake.db, "t")
+    lake.target = {"path": place.url, "storage_options": gateway.options}
+    tables = {"t": {"filter": f"CASE WHEN v = 2 THEN {GATE} ELSE true END"}}
+    lake.run(tables)
+    lake.db.run("UPDATE t SET v = 2")
+    gate = Gate(lake.db)
+    slower = lake.start(tables)
+    gate.wait()
+    lake.db.run("UPDATE t SET v = 3")
+    lake.run(tables)
+    gate.open()
+    assert "started over" in lake.finish(slower)["t"]["notices"][0]
+    assert [row["v"] for row in judge.history(place.download() / "t")] == [1, 3]

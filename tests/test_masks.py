@@ -10,6 +10,7 @@ from deltalake import DeltaTable
 import lakefeed
 from support import judge
 from support.feed import Feed, counts
+from support.job_lake import JobLake
 from support.log_feed import DELETED, large_text
 
 KEY = "a-key-for-tests"
@@ -140,6 +141,23 @@ def test_errors_quote_no_masked_value(sqlite_feed):
     assert "plain" not in misfit + repeat
 
 
+@pytest.mark.parametrize("type_name", ["int", "date"])
+def test_nor_do_those_of_the_database(pg_feed, type_name):
+    feed = people(pg_feed, rows=[])
+    feed.load(*MASKS, "--where", f"email::{type_name} IS NOT NULL")
+    feed.db.insert("t", COLUMNS, PEOPLE)
+    error = feed.refused(2 if type_name == "int" else 1)
+    assert "invalid input syntax for type" in error
+    assert "plain" not in error
+
+
+def test_nor_under_the_log(log_feed):
+    feed = people(log_feed, rows=[])
+    feed.load(*MASKS, "--where", "email::int > 0")
+    feed.db.insert("t", COLUMNS, PEOPLE)
+    assert feed.refused(2).endswith("for type integer (hidden, as the table has masks)")
+
+
 @pytest.mark.parametrize("mode", ["history", "overwrite"])
 def test_a_renamed_column_does_not_lose_its_mask(pg_feed, mode):
     feed = people(pg_feed)
@@ -200,6 +218,21 @@ def test_python_takes_masks_and_a_key(sqlite_feed):
     assert lakefeed.verify(*subject, mask_key="from-python").ok
     with pytest.raises(lakefeed.Error, match="the key of the hashes is another"):
         lakefeed.verify(*subject, repair=True)
+
+
+@pytest.mark.parametrize("mode", ["history", "upsert"])
+def test_a_job_hashes_alike_in_each_mode_and_shows_no_key_or_value(feed, tmp_path, mode):
+    lake = JobLake(people(feed).db, tmp_path)
+    spec = {"mode": mode, "mask": {"email": "hash", "phone": "hash"}, "mask_key": "from-the-job"}
+    lake.run({"t": spec})
+    stored = {row["id"]: (row["email"], row["phone"]) for row in judge.query(lake.root / "t")}
+    assert stored[1] == tuple(hashed(value, "from-the-job") for value in PEOPLE[0][1:3])
+    assert_hidden(lake.root / "t", "from-the-job", "plain.example", "5550001")
+    assert "from-the-job" not in lake.errors + str(lake.result)
+    if feed.db.kind == "postgres":
+        lake.run({"u": spec | {"source": "t", "filter": "email::int > 0"}}, status=1)
+        assert "for type integer (hidden" in lake.errors
+        assert "plain" not in lake.errors + str(lake.result)
 
 
 def test_a_transformed_table_refuses_plain_rows(sqlite_feed):

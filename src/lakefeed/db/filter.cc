@@ -120,6 +120,30 @@ Status CheckIsCondition(const std::vector<Piece>& pieces) {
                          : Fail(ErrorKind::kUsage, "it lacks a '{}'", closers.back());
 }
 
+// A database behind ODBC may find strings where we find none, and so end the condition early.
+Status CheckInOtherDialects(std::string_view sql) {
+  for (const Engine engine : {Engine::kPostgres, Engine::kSqlServer}) {
+    if (const auto pieces = Split(engine, sql); pieces.ok())
+      ARROW_RETURN_NOT_OK(CheckIsCondition(*pieces));
+  }
+  return Status::OK();
+}
+
+/// With each `\'` in a string as `''`, so that the string ends where it does under every sql_mode.
+std::string WithQuotesDoubled(const std::vector<Piece>& pieces) {
+  std::string sql;
+  for (const auto& [kind, text] : pieces) {
+    const bool has_escapes = kind == Kind::kQuoted && text.front() != '`';
+    bool escaped = false;
+    for (const char c : text) {
+      if (escaped && c == text.front()) sql.back() = c;
+      escaped = has_escapes && !escaped && c == '\\';
+      sql += c;
+    }
+  }
+  return sql;
+}
+
 std::optional<std::string> TaggedLiteral(std::optional<Engine> engine, const Json& value) {
   const std::string kind = StringMember(value, "kind").value_or("");
   const auto text = StringMember(value, "value");
@@ -200,8 +224,11 @@ Result<std::string> Bind(std::optional<Engine> engine, const std::vector<Piece>&
 Result<std::string> BindFilter(std::optional<Engine> engine, const std::string& where,
                                const Json& parameters) {
   const auto bound = [&]() -> Result<std::string> {
-    ARROW_ASSIGN_OR_RAISE(const auto pieces, Split(engine, where));
+    ARROW_ASSIGN_OR_RAISE(const auto given, Split(engine, where));
+    const std::string sql = engine == Engine::kMysql ? WithQuotesDoubled(given) : where;
+    ARROW_ASSIGN_OR_RAISE(const auto pieces, Split(engine, sql));
     ARROW_RETURN_NOT_OK(CheckIsCondition(pieces));
+    if (engine == Engine::kOdbc) ARROW_RETURN_NOT_OK(CheckInOtherDialects(sql));
     return Bind(engine, pieces, parameters);
   }();
   return bound.ok() ? bound : About("the filter", bound.status());

@@ -23,7 +23,9 @@ Status RunRound(const Job& job, const SlotGroup& group, const std::vector<size_t
   ARROW_ASSIGN_OR_RAISE(const std::string slot, SlotOf(job));
   std::vector<history::LoadOptions> tables;
   std::vector<Context*> contexts;
-  history::SlotPolicy policy{job.max_retained_wal_bytes, group.resting};
+  history::SlotPolicy policy{.resting = group.resting};
+  // A retry of some tables cannot move the slot, and the round of all has seen to the limit.
+  if (due.size() == group.members.size()) policy.max_retained_bytes = job.max_retained_wal_bytes;
   for (size_t i = 0; i < group.members.size(); ++i) {
     TableRun& run = *group.members[i];
     if (!Contains(due, i)) {

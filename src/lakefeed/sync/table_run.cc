@@ -5,7 +5,7 @@
 
 #include "lakefeed/core/random.h"
 #include "lakefeed/core/stop_scope.h"
-#include "lakefeed/history/format/masks.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/sync/copy/copy.h"
 #include "lakefeed/sync/history_load.h"
 #include "lakefeed/sync/lake/sql_types.h"
@@ -77,7 +77,11 @@ void TableRun::BeginAttempt() {
 Status TableRun::RunOnce() {
   BeginAttempt();
   return CatchExceptions([&]() -> Status {
-    if (const auto mode = attempt_.spec().copy_mode) return Copy(attempt_, *mode);
+    if (const auto mode = attempt_.spec().copy_mode) {
+      const Status copied = Copy(attempt_, *mode);
+      return attempt_.spec().load.shape.masks.empty() ? copied
+                                                      : history::WithoutQuotedValues(copied);
+    }
     ARROW_ASSIGN_OR_RAISE(const history::LoadOptions options, LoadOptionsFor(attempt_));
     return Record(attempt_, history::Load(options, context_));
   });

@@ -1,5 +1,6 @@
 #include "lakefeed/history/format/masks.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "lakefeed/core/random.h"
@@ -75,6 +76,24 @@ Result<ArrayPtr> AsAlreadyHashed(const arrow::Array& hashes, const TypePtr& sour
   }
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr text, marked.Finish());
   return text->View(source_type);
+}
+
+Status WithoutQuotedValues(const Status& status) {
+  const std::string& message = status.message();
+  size_t begin = std::string::npos;
+  for (const char* speaker :
+       {"PostgreSQL: ", "MySQL: ", "SQLite: ", "SQL Server: ", "ODBC source: "})
+    begin = std::min(begin, message.find(speaker));
+  // Errors of other kinds quote names, but for PostgreSQL's about a text that is no value of a
+  // type.
+  const bool is_about_data = IsKind(status, ErrorKind::kFailed) || IsKind(status, ErrorKind::kData);
+  const size_t open =
+      is_about_data ? message.find_first_of("\"'", begin) : message.find(": \"", begin);
+  if (open == std::string::npos) return status;
+  const size_t close = message.find_last_of("\"'");
+  return Fail(KindOf(status), "{} (hidden, as the table has masks){}",
+              Strip(std::string_view(message).substr(0, open)),
+              close > open ? message.substr(close + 1) : "");
 }
 
 }  // namespace lakefeed::history

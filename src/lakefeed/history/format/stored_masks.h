@@ -17,4 +17,7 @@ std::string MaskKeyId(std::string_view key);
 /// Lets stored hashes stand among a source's text or bytes, so that ApplyMask passes them through.
 Result<ArrayPtr> AsAlreadyHashed(const arrow::Array& hashes, const TypePtr& source_type);
 
+/// A failure without the values that the database quotes in it, since one may be a masked column's.
+Status WithoutQuotedValues(const Status& status);
+
 }  // namespace lakefeed::history

@@ -5,6 +5,7 @@
 #include "lakefeed/core/random.h"
 #include "lakefeed/delta/write/transaction.h"
 #include "lakefeed/history/format/old_folder.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/history/load/resume.h"
 #include "lakefeed/history/takeover/folder_lock.h"
 #include "lakefeed/history/takeover/target.h"
@@ -37,6 +38,7 @@ bool IsSmall(const delta::Table& table) {
 
 Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& context) {
   auto claim = std::make_unique<Claim>();
+  claim->has_masks_ = !options.shape.masks.empty();
   if (options.selector.pool && !options.drop_in) {
     ARROW_ASSIGN_OR_RAISE(claim->opened_, OpenInStore(options));
   }
@@ -55,6 +57,8 @@ Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& 
 Result<delta::Table> Claim::OpenTable() {
   const std::optional<delta::Table> opened = std::exchange(opened_, std::nullopt);
   ARROW_ASSIGN_OR_RAISE(delta::Table table, opened ? *opened : delta::Table::OpenOrEmpty(storage_));
+  if (const auto settings = ParseSettings(table.snapshot().metadata.configuration); settings.ok())
+    has_masks_ |= !settings->shape.masks.empty();
   // Only a first load writes notes, and the load after it sees to those that it could not discard.
   may_have_notes_ |= !storage_->is_remote() || table.version() <= 0;
   if (const auto id = std::exchange(abandoned_, std::nullopt)) {
@@ -68,6 +72,10 @@ std::string Claim::NewId() { return lease_ ? lease_->NewWorkId() : RandomUuid();
 
 void Claim::NoteSuccess() const {
   if (lease_ && may_have_notes_) std::ignore = DiscardNotes(storage_);
+}
+
+Status Claim::Shown(const Status& failure) const {
+  return has_masks_ ? WithoutQuotedValues(failure) : failure;
 }
 
 bool PauseToRestart(const Status& status, int attempts, Context& context) {
@@ -90,7 +98,7 @@ Status RunSession(const LoadOptions& options, Context& context,
     return body(session, attempt);
   };
   for (int attempts = 1;; ++attempts) {
-    const Status status = CatchExceptions(run);
+    const Status status = claim->Shown(CatchExceptions(run));
     if (status.ok()) claim->NoteSuccess();
     if (!PauseToRestart(status, attempts, context)) return status;
     attempt.index_damaged |= IsKind(status, ErrorKind::kDamagedCache);

@@ -21,6 +21,8 @@ class Claim {
   /// For the files of one commit.
   std::string NewId();
   void NoteSuccess() const;
+  /// A load's failure in the form in which it may be shown.
+  Status Shown(const Status& failure) const;
 
  private:
   storage::StoragePtr storage_;
@@ -28,6 +30,7 @@ class Claim {
   std::unique_ptr<Lease> lease_;
   std::shared_ptr<class FolderLock> folder_lock_;  ///< Given up before the lease.
   std::optional<std::string> abandoned_;
+  bool has_masks_ = false;
   bool may_have_notes_ = false;
 };
 

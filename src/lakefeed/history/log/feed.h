@@ -50,6 +50,8 @@ class Feed {
   /// Copies or compares all rows. Without an id, which only a dry run may have, as they are now.
   Status Compare(const db::LogSnapshot& snapshot);
 
+  Status Shown(const Status& failure) const { return claim_ ? claim_->Shown(failure) : failure; }
+
   /// Forgets all that is not in the table.
   void Reset(const Status& failure);
 

@@ -104,7 +104,7 @@ std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
     const Status shared = CatchExceptions([&] { return Attempt(interval); });
     Status restart;
     for (Member& member : members_) {
-      member.Record(member.failure & shared);
+      member.Record(member.feed.Shown(member.failure & shared));
       if (member.failure.ok()) continue;
       member.feed.Reset(member.failure);
       if (IsWorthRestarting(KindOf(member.failure))) restart = member.failure;

@@ -127,9 +127,13 @@ class PostgresLog : public ChangeLog {
     if (table.derivation.sql.empty()) return batch;
     const std::scoped_lock lock(completing_);
     // As in a scan, a filter means what it does in the role's own zone.
-    ARROW_RETURN_NOT_OK(connection_->Execute(
-        table.request.filter.empty() ? "SET TimeZone = 'UTC'" : "RESET TimeZone", stop_));
-    return Derive(*connection_, table, std::move(batch), stop_);
+    ARROW_RETURN_NOT_OK(connection_->Execute(table.request.filter.empty()
+                                                 ? "BEGIN READ ONLY; SET LOCAL TimeZone = 'UTC'"
+                                                 : "BEGIN READ ONLY",
+                                             stop_));
+    Result<ChangeBatch> completed = Derive(*connection_, table, std::move(batch), stop_);
+    ARROW_RETURN_NOT_OK(completed.status() & connection_->Reset(stop_));
+    return completed;
   }
 
   Status Acknowledge(int64_t position) override {
