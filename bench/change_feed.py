@@ -80,7 +80,7 @@ def run_all(folder: Path, count: int, memory: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--memory", default="512MB")
+    parser.add_argument("--memory", default="256MB")
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.one:

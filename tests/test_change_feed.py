@@ -51,6 +51,8 @@ def test_a_rewrite_gives_its_copied_rows_unless_netted(target):
     ]
     assert listed(table.changes(1, net=True), "v") == [(1, "delete", "v2"), (1, "insert", "x")]
     assert listed(table.changes(1, net=True, columns=["id"])) == []
+    table.delete("id = 1")
+    assert listed(table.changes(1, net=True, columns=["_change_type"])) == [(2, "delete")]
 
 
 def test_change_data_is_used_where_a_commit_has_it(target):
@@ -229,6 +231,20 @@ def test_a_table_made_anew(target, versions):
             read()
     with pytest.raises(lakefeed.Error, match="from a snapshot"):
         stale.changes(0)
+
+
+def test_a_table_made_anew_during_a_replay(target):
+    def make():
+        for i in range(3):
+            made(target, rows(i))
+
+    make()
+    steps = lakefeed.iter_changes(target, each_version=True)
+    next(steps)
+    shutil.rmtree(target)
+    make()
+    with pytest.raises(lakefeed.Error, match=r"made anew.*from a snapshot"):
+        next(steps)
 
 
 def test_following_from_a_snapshot_up_to_an_end(target):

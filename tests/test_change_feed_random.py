@@ -3,6 +3,7 @@
 import random
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
@@ -119,3 +120,54 @@ def test_random_histories(target, tmp_path, seed):
             for version in (first - 1, last)
         )
         assert_net(table.changes(first, last, net=True, columns=["f"], where="id < 5"), old, new)
+
+
+def tally(*parts):
+    """How often each row is in the tables, each counted with its weights. Quick for many rows."""
+    names = ["id", "part", "n"]
+    rows = pa.concat_tables(rows.select(names).append_column("w", w) for rows, w in parts)
+    sums = rows.group_by(names).aggregate([("w", "sum")])
+    return sums.filter(pc.field("w_sum") != 0)
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + 1 + (LAST - FIRST) // 4))
+def test_random_rewrites_that_note_their_copies(target, seed):
+    chance = random.Random(seed)
+    ids = pa.arange(0, 40_000)
+    data = pa.table({"id": pc.divide(ids, 2), "part": pc.bit_wise_and(ids, 2), "n": ids})
+    properties = {}
+    for feature in FEATURES:
+        if "delta.enableChangeDataFeed" not in feature:
+            properties |= chance.choice([feature, {}])
+    lakefeed.write(target, data, properties=properties, partition_by=chance.choice([[], ["part"]]))
+    table = lakefeed.Table(target)
+    for step in range(8):
+        where = f"id % {chance.randrange(50, 999)} = {step + 1}"
+        some = table.to_arrow(where=where)
+        options = {"deletion_vectors": step > 0 and chance.random() < 0.3}
+        kind = chance.choice(["delete", "update", "merge", "sink"] + ["restore"] * (step > 3))
+        if kind == "delete":
+            table.delete(where, **options)
+        elif kind == "update":
+            table.update({"n": "0", "part": "2 - part"}, where, **options)
+        elif kind == "merge":
+            keys = pa.table({"id": [-step, *some["id"].unique().to_pylist()]})
+            table.merge(
+                keys, on=["id"], when_matched="delete", when_not_matched="insert", **options
+            )
+        elif kind == "sink":
+            signs = [chance.choice([-1, 1]) for _ in range(len(some))]
+            lakefeed.write_changes(target, some.append_column("_weight", [signs]), **options)
+        else:
+            table.restore(chance.randrange(table.version))
+        table.refresh()
+    infos = [judge.actions(commit, "commitInfo")[0] for commit in judge.commits(target)]
+    assert any("lakefeed.copiedRows" in info for info in infos)
+    for _ in range(8):
+        first, last = sorted(chance.sample(range(table.version + 1), 2))
+        old, new = (lakefeed.Table(target, version).to_arrow() for version in (first, last))
+        expected = [(old, pa.repeat(-1, len(old))), (new, pa.repeat(1, len(new)))]
+        net = table.changes(first + 1, last, net=True).to_arrow()
+        undone = pc.if_else(pc.equal(net["_change_type"], "insert"), -1, 1)
+        assert len(tally(*expected, (net, undone))) == 0
+        assert len(net) == sum(map(abs, tally(*expected)["w_sum"].to_pylist()))

@@ -213,6 +213,17 @@ def test_replace_writes_only_the_difference(target):
     assert listed(lakefeed.Table(target).changes(1), "id") == [(1, "delete", 0), (1, "insert", 100)]
 
 
+@pytest.mark.parametrize("ids", [[], [7, 8]])
+def test_a_replacement_that_keeps_no_row(target, ids):
+    apply(target, {1: 4, 2: 1}, change_feed=True)
+    apply(target, {1: -1})
+    result = lakefeed.write_changes(target, content(*ids), replace=True)
+    assert (result.inserted, result.deleted, stored(target)) == (len(ids), 4, Counter(ids))
+    expected = [(2, "delete", 1)] * 3 + [(2, "delete", 2)] + [(2, "insert", i) for i in ids]
+    assert listed(lakefeed.Table(target).changes(2), "id") == expected
+    assert listed(DeltaTable(target).load_cdf(2).read_all(), "id") == expected
+
+
 def test_new_columns_need_a_schema_mode(target):
     apply(target, {1: 1, 2: 1}, properties={"delta.columnMapping.mode": "name"})
     wider = weighted({1: -1, 3: 1}).append_column("n", [[None, 7]])

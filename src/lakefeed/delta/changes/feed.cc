@@ -6,6 +6,8 @@
 #include "lakefeed/core/arguments.h"
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/edit/options.h"
+#include "lakefeed/delta/log/features.h"
+#include "lakefeed/delta/log/listing.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -31,6 +33,23 @@ Result<Table> TableAt(const Table& table, int64_t version) {
   if (version == table.version()) return table;
   ARROW_ASSIGN_OR_RAISE(const Table other, table.AtVersion(version));
   return other.snapshot().exists() ? other : Table::Open(table.storage());
+}
+
+std::optional<int64_t> WrittenMs(const Table& table) {
+  const auto file = table.storage()->Stat(CommitPath(table.version()));
+  return file.ok() ? std::optional(file->modified_ms) : std::nullopt;
+}
+
+/// The version after `table`'s, from that one commit.
+Result<Table> OneLater(const Table& table) {
+  std::vector<Actions> commit(1);
+  ARROW_ASSIGN_OR_RAISE(commit[0], table.ReadCommit(table.version() + 1));
+  Actions state = table.snapshot().ToActions();
+  state.removes.clear();
+  ARROW_ASSIGN_OR_RAISE(Snapshot next,
+                        Replay(std::move(state), std::move(commit), table.version() + 1));
+  ARROW_RETURN_NOT_OK(CheckReadable(next));
+  return Table(table.storage(), std::move(next));
 }
 
 /// The first version to read. It may be the one that `latest` does not have yet.
@@ -124,6 +143,16 @@ bool ChangeCursor::IsDone() const {
   return options_.end ? *next_ > *options_.end : !options_.follow && *next_ > latest_.version();
 }
 
+// Opening each version of a replay would list the log each time. While the last commit that was
+// read has kept its time, the log is the same one.
+Result<Table> ChangeCursor::Reach(int64_t version) const {
+  if (before_ && before_written_ms_ && version < latest_.version()) {
+    auto next = OneLater(*before_);
+    if (next.ok() && WrittenMs(*before_) == before_written_ms_) return next;
+  }
+  return TableAt(latest_, version);
+}
+
 Result<std::optional<Changes>> ChangeCursor::Step(Context& context) {
   if (!next_ && !options_.from_snapshot) {
     if (options_.table_id)
@@ -140,7 +169,7 @@ Result<std::optional<Changes>> ChangeCursor::Step(Context& context) {
   if (options_.follow) last = std::min(last, latest_.version());
   if (next_ > last) return std::nullopt;
   if (next_ && options_.each_version) last = *next_;
-  auto end = TableAt(latest_, last);
+  auto end = Reach(last);
   // The planner says more clearly that the log no longer reaches back that far.
   if (!end.ok() && next_ && last < latest_.version())
     ARROW_RETURN_NOT_OK(PlanChanges(latest_, *next_, before_, options_.net, context));
@@ -148,6 +177,7 @@ Result<std::optional<Changes>> ChangeCursor::Step(Context& context) {
   ARROW_ASSIGN_OR_RAISE(Changes changes, Read(*end, next_, before_, options_, context));
   const bool is_snapshot = !next_;
   next_ = last + 1;
+  if (options_.each_version) before_written_ms_ = WrittenMs(*end);
   before_ = std::move(*end);
   return changes.empty && !is_snapshot ? std::nullopt : std::optional(std::move(changes));
 }

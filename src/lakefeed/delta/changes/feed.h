@@ -52,6 +52,7 @@ class ChangeCursor {
 
  private:
   Status Refresh();
+  Result<Table> Reach(int64_t version) const;
   Result<std::optional<Changes>> Step(Context& context);
   bool IsDone() const;
 
@@ -59,6 +60,7 @@ class ChangeCursor {
   FeedOptions options_;
   std::optional<int64_t> next_;  ///< The first version not yet given; empty before the start.
   std::optional<Table> before_;  ///< The version before that, once a step has ended there.
+  std::optional<int64_t> before_written_ms_;  ///< The time of its commit's file, in a replay.
 };
 
 }  // namespace lakefeed::delta

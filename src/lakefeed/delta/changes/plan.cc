@@ -251,8 +251,10 @@ Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Ta
     for (int64_t i = 0; i < std::ssize(commits); ++i)
       ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i, netted_as));
   }
-  if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id)
+  if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id) {
     ARROW_RETURN_NOT_OK(CheckSameTable(end));
+    if (before) ARROW_RETURN_NOT_OK(CheckSameTable(*before));
+  }
   ChangePlan plan = planner.Finish(end);
   if (for_netting) Telescope(plan);
   return plan;

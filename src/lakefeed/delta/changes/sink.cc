@@ -194,6 +194,15 @@ class Sink {
   Result<Counts> Apply(Transaction& transaction, CommitOptions& commit) const {
     const FileOptions files = options_.write.change.FilesFor(transaction.planned());
     if (netter_->total(Sign::kMinus) == 0) return Append(transaction, files);
+    ARROW_ASSIGN_OR_RAISE(const int64_t compared,
+                          compared_with_ ? CountLiveRows(*compared_with_) : 0);
+    // A new content that keeps no row needs no search.
+    if (netter_->total(Sign::kMinus) == compared) {
+      for (const DataFile& file : transaction.base().snapshot().files) transaction.Remove(file);
+      ARROW_ASSIGN_OR_RAISE(Counts counts, Append(transaction, files));
+      counts["deleted"] = compared;
+      return counts;
+    }
     RowEditor editor(transaction, files, budget_, context_, options_.deletion_vectors);
     ARROW_ASSIGN_OR_RAISE(const Unmatched unmatched,
                           Retract(*netter_, editor, options_.all_must_match));
