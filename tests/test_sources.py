@@ -235,8 +235,7 @@ def test_a_cursor_mode_reads_from_its_watermark_and_only_its_check_sees_deletes(
     feed.load(*flags)
     feed.db.run("UPDATE t SET v = 'unseen' WHERE id = 2", "UPDATE t SET n = 10 WHERE id = 1")
     result = feed.load(*flags)
-    updated = 2 if feed.db.only_compares else 1
-    assert (result["method"], counts(result)) == (feed.db.method("cursor"), (0, updated, 0))
+    assert (result["method"], counts(result)) == ("cursor", (0, 1, 0))
     feed.db.run("DELETE FROM t WHERE id = 2")
     checks = mode == "simple_delta_check"
     assert counts(feed.load(*flags)) == (0, 0, int(checks))
@@ -249,7 +248,7 @@ def test_append_inserts_keeps_purged_rows_even_without_its_cache(feed):
     three_rows(feed.db)
     feed.load(*flags)
     feed.db.run("DELETE FROM t", "INSERT INTO t (id, v, n) VALUES (4, 'd', 4)")
-    assert feed.load(*flags)["method"] == feed.db.method("cursor")
+    assert feed.load(*flags)["method"] == "cursor"
     shutil.rmtree(feed.target / "_lakefeed")
     feed.db.run("INSERT INTO t (id, v, n) VALUES (5, 'e', 5)")
     assert counts(feed.load(*flags)) == (1, 0, 0)
@@ -264,7 +263,7 @@ def test_a_row_with_an_equal_cursor_is_appended_alone(feed, mode):
     feed.db.insert("t", TIMED, [(2, "b", NEW_YEAR)])
     result = feed.load(*flags)
     assert counts(result) == (1, 0, 0)
-    assert result["method"] == feed.db.method("version" if mode == "history" else "cursor")
+    assert result["method"] == (feed.db.method("version") if mode == "history" else "cursor")
     feed.assert_settled(*flags)
 
 

@@ -23,7 +23,7 @@ class Database:
     version_column = None  # The name of a rowversion column that `create` adds to each table.
     has_two_writers = False  # Transactions that change different rows never wait for each other.
     reads_past_writers = True  # A load does not wait for an open transaction.
-    only_compares = False  # Loads read every row, whatever the options.
+    only_compares = False  # Rows cannot be fetched by key, so exact loads read them all.
 
     def method(self, expected):
         return "compare" if self.only_compares else expected
