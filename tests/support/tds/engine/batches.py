@@ -40,7 +40,7 @@ def _run(node, scope):
         transaction.began = times.now()
     try:
         if define := (tables.STATEMENTS | administration.STATEMENTS).get(node.kind):
-            is_temporary = getattr(node, "name", [""])[-1].startswith("#")
+            is_temporary = (getattr(node, "name", None) or [""])[-1].startswith("#")
             session.demand("ALTER", session.temporary if is_temporary else scope.database)
             if transaction.depth and node.kind not in UNDOABLE:
                 raise Unsupported(f"{node.kind} inside a transaction")
