@@ -336,16 +336,15 @@ def test_connections_are_reused(lake):
     names = [f"t{number}" for number in range(8)]
     make(lake.db, names)
     if lake.db.kind == "postgres":
-        lake.db.run(*(f"INSERT INTO {name} SELECT generate_series(2, 2000)" for name in names))
         lake.db.run(
             "SELECT pg_stat_force_next_flush()"
             if lake.db.main.info.server_version >= 150000
             else "SELECT"
         )
     before = logins(lake.db)
-    lake.run({name: {"workers": 2} for name in names}, **ONE_BY_ONE)
-    # A worker that is still logging in when its table ends is not kept.
-    assert logins(lake.db) - before <= (1 if lake.db.kind == "mysql" else 7)
+    lake.run(names, **ONE_BY_ONE)
+    # On PostgreSQL, one more holds the snapshot.
+    assert logins(lake.db) - before <= (1 if lake.db.kind == "mysql" else 2)
 
 
 def test_a_failed_table_leaves_a_usable_connection(lake):

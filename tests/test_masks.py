@@ -200,6 +200,26 @@ def test_the_log_is_masked_also_where_it_leaves_large_values_out(log_feed):
     assert_hidden(feed.target, "plain", note[:40], scan[:40])
 
 
+@pytest.mark.parametrize("mode", ["history", "mirror"])
+def test_the_log_follows_a_hashed_key_that_moves(log_feed, mode):
+    feed, note = log_feed, large_text(1)
+    columns = {"email": "text", "note": "text", "n": "int"}
+    feed.db.create("t", columns, ["email"], [(f"{n}@plain.example", note, n) for n in range(3)])
+    feed.load("--mask", "email=hash", "--mode", mode)
+    feed.db.run(
+        "UPDATE t SET email = 'new@plain.example' WHERE n = 0",
+        "UPDATE t SET n = 7 WHERE n = 1",
+        "DELETE FROM t WHERE n = 2",
+    )
+    assert feed.load("--mode", mode)["method"] == "log"
+    rows = (judge.query if mode == "mirror" else judge.current)(feed.target)
+    assert {row["email"]: (row["note"], row["n"]) for row in rows} == {
+        hashed("new@plain.example"): (note, 0),
+        hashed("1@plain.example"): (note, 7),
+    }
+    assert_hidden(feed.target, "plain.example")
+
+
 def test_a_new_mask_under_the_log_copies_no_stored_value(log_feed):
     feed, note = log_feed, large_text(1)
     feed.db.create("t", {"id": "int", "note": "text", "n": "int"}, ["id"], [(1, note, 0)])
