@@ -1,5 +1,6 @@
 """What must hold for every destination of `lakefeed sync`, in each of the seven modes."""
 
+import random
 import signal
 import sqlite3
 import uuid
@@ -18,6 +19,7 @@ MODES = [*KEYED, "insert_only", "snapshot", *REPLACING]
 DATABASES = ["pg", "mysql", "sqlite", "plain_mssql"]
 FIRST = [(1, "ash"), (2, "elm"), (3, "oak")]
 SECOND = [(2, "elm"), (3, "yew"), (4, "fir")]
+RETRIES = {"retry_count": 2, "retry_delay_seconds": 0}
 
 every_mode = pytest.mark.parametrize("mode", MODES)
 keyed_modes = pytest.mark.parametrize("mode", KEYED)
@@ -145,6 +147,32 @@ def test_columns_are_added_and_dropped_and_a_dry_run_only_says_so(to, source, mo
     assert "v" not in to.columns()
     older = [] if mode in REPLACING else [(1, None), (2, None), (3, None)]
     assert to.pairs("id", "w") == [*older, (7, "new")]
+
+
+def test_random_runs_of_changing_modes_follow_a_model(to, source):
+    chance, model = random.Random(8), {}
+    remake(source, {"n": "integer", "a": "integer", "b": "text", "v": "text"})
+    for mode in ["soft_delete", *chance.choices([*KEYED * 2, *REPLACING], k=12)]:
+        keys = chance.choices([(a, b) for a in range(4) for b in "xXy"], k=chance.randrange(12))
+        keys = dict.fromkeys(keys) if mode in REPLACING else keys
+        rows = [(n, *key, chance.choice([None, "", "p", "P", "p "])) for n, key in enumerate(keys)]
+        source.run("DELETE FROM s")
+        source.insert("s", ["n", "a", "b", "v"], rows)
+        to.sync(mode, primary_key=["a", "b"], order_by=["n"], batch_size=5, exclude_columns=["n"])
+        older = {} if mode in REPLACING else model
+        model = {key: (v, gone or mode == "soft_delete") for key, (v, gone) in older.items()}
+        for _, a, b, v in rows:
+            model[a, b] = v, mode == "upsert" and older.get((a, b), (v, False))[1]
+        read = [((r["a"], r["b"]), (r["v"], r["deleted_at"] is not None)) for r in to.rows()]
+        assert sorted(read) == sorted(model.items()), mode
+
+
+def test_rows_that_fill_many_messages_all_arrive(to, source):
+    for mode, letter in ("full_refresh", "a"), ("soft_delete", "'"):
+        rows = [(id, f"{id}{letter}é" * 30_000) for id in range(10, 24)]
+        refill(source, rows)
+        to.sync(mode, filter="id > 0")
+        assert to.pairs() == rows
 
 
 @keyed_modes
@@ -413,6 +441,18 @@ def test_the_children_of_rows_that_stay_are_kept(to, source, mode):
     assert to.pairs("id", table="child") == [(2,), (3,)]
 
 
+@on("pg", "mysql")
+@pytest.mark.parametrize("mode", ["append", "full_refresh"])
+def test_one_table_at_a_time_fills_parents_before_their_children(to, source, mode):
+    to.db.create("t", {"id": "int", "v": "text"}, ["id"])
+    to.db.run("CREATE TABLE a (id int PRIMARY KEY, v text, FOREIGN KEY (id) REFERENCES t (id))")
+    tables = to.job(mode) | {"a": {"source": "s", "destination": "a", "mode": mode}}
+    for rows in FIRST, [*FIRST, (4, "fir")]:
+        refill(source, rows)
+        to.sync_all(tables, settings={"max_workers": 1})
+        assert to.pairs() == to.pairs(table="a") == rows
+
+
 @databases
 def test_a_required_column_with_or_without_a_default_is_dropped(to):
     columns = {"id": "int", "a": "int NOT NULL", "b": "int DEFAULT 5"}
@@ -470,8 +510,7 @@ def test_two_runs_stay_off_one_table(to, source):
 @on("pg", "mysql", "plain_mssql")
 def test_a_commit_whose_reply_is_lost_is_not_repeated(to):
     to.sync("snapshot")
-    retries = {"retry_count": 2, "retry_delay_seconds": 0}
-    with to.stalled(to.job("snapshot"), "COMMIT(?![T ])", forward=True, settings=retries) as run:
+    with to.stalled(to.job("snapshot"), "COMMIT(?![T ])", forward=True, settings=RETRIES) as run:
         pass
     (result,) = feed.result_of(feed.finish(run), 1)["tables"]
     assert "may or may not have landed" in result["error"]
@@ -528,6 +567,46 @@ def test_a_user_who_may_only_write_rows_fills_a_partitioned_table(to, source, mo
     refill(source, SECOND)
     to.sync(mode, url=to.db.role("SELECT, INSERT, UPDATE, DELETE ON t")[1])
     assert to.pairs() == after(mode, FIRST, SECOND)
+
+
+@on("mysql")
+def test_a_watermark_is_void_until_its_new_table_is_renamed_into_place(to):
+    with to.stalled(to.job("append", incremental_column="id"), "RENAME TABLE") as run:
+        run.kill()
+    feed.finish(run)
+    assert (to.state(), to.pairs("wm_value", table="__syncdb_watermarks")) == (None, [("3",)])
+    to.sync("append", incremental_column="id")
+    assert (to.pairs(), to.names()) == (FIRST, ["__syncdb_watermarks", "t"])
+
+
+@on("mysql")
+def test_a_kill_after_columns_were_added_leaves_them_empty(to, source):
+    to.sync("upsert")
+    remake(source, {"id": "integer", "v": "text", "w": "text"}, ["id"], [(1, "fir", "new")])
+    assert to.killed(to.job("upsert"), "commit").returncode == -signal.SIGKILL
+    assert to.pairs("id", "v", "w") == [(*row, None) for row in FIRST]
+    to.sync("upsert")
+    assert to.pairs("id", "v", "w")[0] == (1, "fir", "new")
+
+
+@on("mysql")
+def test_a_row_too_large_for_a_packet_is_refused(to, source):
+    remake(source, {"c": "blob"})
+    source.run(f"INSERT INTO s VALUES (zeroblob({to.db.value('SELECT @@max_allowed_packet') // 2}))")
+    assert "max_allowed_packet" in to.refusal("append")
+    assert to.names() == []
+
+
+@on("pg", "mysql", "plain_mssql")
+@pytest.mark.parametrize("mode", ["upsert", "full_refresh"])
+def test_a_connection_lost_in_mid_write_is_retried(to, source, mode):
+    to.sync(mode)
+    refill(source, [(1, MARKER)])
+    with to.stalled(to.job(mode), MARKER, settings=RETRIES) as run:
+        to.trap.disarm()
+        (result,) = feed.result_of(feed.finish(run), 0)["tables"]
+    assert (result["attempts"], result["rows_written"]) == (2, 1)
+    assert to.pairs() == after(mode, FIRST, [(1, MARKER)])
 
 
 @on("mysql")

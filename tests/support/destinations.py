@@ -135,6 +135,7 @@ class Tables(Destination):
         """A run that has got as far as sending `pattern`. It is cut off afterwards."""
         address = re.search(r"127\.0\.0\.1([:,])(\d+)", self.url)
         with Trap(int(address[2]), pattern, forward) as trap:
+            self.trap = trap
             url = self.url.replace(address[0], f"127.0.0.1{address[1]}{trap.port}")
             url += "?ssl_mode=disabled" if self.kind == "mysql" else ""
             process = self.start(tables, url=url, **options)
@@ -159,6 +160,10 @@ class Trap(ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         return self
 
+    def disarm(self):
+        """Cuts the connection that is held, and lets later ones through."""
+        self.closing.set()
+
     def __exit__(self, *_):
         self.closing.set()
         self.shutdown()
@@ -175,7 +180,7 @@ class _Trapped(BaseRequestHandler):
             while not self.muted and (chunk := self.request.recv(65536)):
                 # Without its zeros, UTF-16 reads as ASCII.
                 seen = seen[-20:] + chunk.replace(b"\0", b"")
-                self.muted = bool(trap.pattern.search(seen))
+                self.muted = bool(trap.pattern.search(seen)) and not trap.closing.is_set()
                 if trap.forward or not self.muted:
                     server.sendall(chunk)
             if self.muted:
