@@ -94,6 +94,16 @@ POSTGRES_TYPES = {
     "character varying(2)": ["é "],
     "double precision": ["NaN", "-Infinity", "-0"],
     "boolean": ["t", "f"],
+    "text[]": ['{"a\\\\b","\\"",NULL,"NULL",""}', "{}"],
+    "numeric(5,2)[]": ["{1.50,NULL}"],
+    "bytea[]": ['{"\\\\x00ff"}'],
+    "timestamp with time zone[]": ['{"2024-01-01 00:00:00+00"}'],
+    "character varying(9000)[]": ["{" + ",".join(["é" * 9000] * 9) + "}", "{NULL}"],
+    "boolean[]": ["{t,NULL,f}"],
+    "smallint[]": [None, "{}", "{-1,2}"],
+    "uuid[]": ["{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}"],
+    "numeric[]": ["{1.50,NaN}"],
+    "time without time zone": ["00:00:00", "24:00:00", "23:59:59.999999", "01:02:03.04"],
     "timestamp(3) with time zone": ["2024-06-01 12:00:00.123+02"],
 }
 PRINTED_TYPES = {
@@ -106,11 +116,7 @@ PRINTED_TYPES = {
     "xml": ["<a>\t</a>"],
     "date": ["infinity", "0044-03-15 BC"],
     "timestamp without time zone": ["-infinity", "2024-01-01 00:00:00.5"],
-    "text[]": ['{"a\\\\b","\\"",NULL,"NULL",""}', "{}"],
     "integer[]": ["{{1,2},{3,4}}"],
-    "numeric(5,2)[]": ["{1.50,NULL}"],
-    "bytea[]": ['{"\\\\x00ff"}'],
-    "timestamp with time zone[]": ['{"2024-01-01 00:00:00+00"}'],
 }
 
 
@@ -245,6 +251,55 @@ def test_nan_is_refused_where_it_cannot_be_stored(request, pg, tmp_path, goal):
     assert "cannot hold NaN" in to.refusal("append")
     to.sync("append", type_overrides={"c": "varchar(9)"})
     assert to.pairs("c") == [("NaN",)]
+
+
+@pytest.mark.parametrize("goal", [*ENGINES, "delta"])
+@pytest.mark.parametrize("overrides", [{}, {"id": "varchar(60)"}], ids=["chosen", "text"])
+def test_a_key_of_open_precision_matches_in_the_next_run(request, pg, tmp_path, goal, overrides):
+    pg.run("CREATE TABLE s (id numeric PRIMARY KEY); INSERT INTO s VALUES (1.50), (-0.25), (7)")
+    to = open_destination(request, goal, pg, tmp_path)
+    for _ in range(2):
+        to.sync("upsert", type_overrides=overrides)
+        assert sorted(Decimal(row["id"]) for row in to.rows()) == [-0.25, 1.5, 7]
+
+
+@pytest.mark.parametrize(
+    ("type", "fitting", "misfits"),
+    [
+        ("time", {"1:02": "01:02:00", "01:02:03.5000000": "01:02:03.5"},
+         ["", "1", "24:00:01", "1:60", "1:2:60", "1:2:3:4", "1:2.5", "1:2:3.4.5", "-1:00"]),
+        ("numeric(4,2)", {"-0.5": "-0.50", "99.990": "99.99", "1e1": "10.00", "-0": "0.00"},
+         ["", "-", "100", "0.001", "01", "+1", "1.2.3", "--1", "1,5"]),
+    ],
+)  # fmt: skip
+def test_text_is_parsed_for_postgres_or_refused(pg, sqlite, tmp_path, type, fitting, misfits):
+    tables = {}
+    for n, text in enumerate([*fitting, *misfits]):
+        sqlite.create(f"t{n}", {"c": "text"}, rows=[[text]])
+        tables[f"t{n}"] = {"source": f"t{n}", "type_overrides": {"c": type}}
+    results = Tables(sqlite, tmp_path, pg).sync_all(tables, 1)
+    assert [pg.value(f"SELECT c::text FROM t{n}") for n in range(len(fitting))] == [
+        *fitting.values()
+    ]
+    assert all("cannot hold" in result["error"] for result in results[len(fitting) :])
+
+
+def test_a_value_that_a_delta_column_would_alter_is_refused(sqlite, tmp_path):
+    to, tables = Lake(sqlite, tmp_path), {}
+    cases = [
+        (pa.decimal128(5, 2), "real", 0.125),
+        (pa.int16(), "integer", 40000),
+        (pa.int32(), "text", "007"),
+        (pa.float64(), "integer", 2**53 + 1),
+        (pa.date32(), "timestamp", "2024-01-01 00:00:01"),
+    ]
+    for n, (stored, given, value) in enumerate(cases):
+        write_deltalake(to.root / f"t{n}", pa.table({"c": pa.array([None], stored)}))
+        sqlite.create(f"t{n}", {"c": given}, rows=[[value]])
+        tables[f"t{n}"] = {"source": f"t{n}", "destination": f"t{n}", "mode": "full_refresh"}
+    for result in to.sync_all(tables, 1):
+        assert "column 'c'" in result["error"]
+        assert to.rows(result["name"]) == [{"c": None}]
 
 
 def test_an_early_error_ends_a_long_copy(pg, tmp_path):

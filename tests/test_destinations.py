@@ -592,7 +592,9 @@ def test_a_kill_after_columns_were_added_leaves_them_empty(to, source):
 @on("mysql")
 def test_a_row_too_large_for_a_packet_is_refused(to, source):
     remake(source, {"c": "blob"})
-    source.run(f"INSERT INTO s VALUES (zeroblob({to.db.value('SELECT @@max_allowed_packet') // 2}))")
+    source.run(
+        f"INSERT INTO s VALUES (zeroblob({to.db.value('SELECT @@max_allowed_packet') // 2}))"
+    )
     assert "max_allowed_packet" in to.refusal("append")
     assert to.names() == []
 

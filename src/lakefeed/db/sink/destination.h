@@ -24,6 +24,7 @@ struct StoredColumn {
   bool is_immutable = false;  ///< It can be inserted, but not updated.
   bool is_loose = false;      ///< Two different texts may be equal in it.
   uint32_t type_id = 0;       ///< For the engine's writer.
+  uint32_t element_id = 0;    ///< The same, for an array.
 };
 
 using Columns = std::vector<StoredColumn>;

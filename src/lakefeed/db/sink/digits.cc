@@ -24,6 +24,8 @@ std::string_view Digits::SignificantFraction() const {
   return std::string_view(fraction).substr(0, fraction.find_last_not_of('0') + 1);
 }
 
+bool IsDigits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, IsDigit); }
+
 std::optional<Digits> ParseDigits(std::string_view text) {
   Digits number{.negative = text.starts_with('-')};
   if (number.negative || text.starts_with('+')) text.remove_prefix(1);
@@ -37,7 +39,7 @@ std::optional<Digits> ParseDigits(std::string_view text) {
   const size_t given_point = std::min(text.find('.'), text.size());
   std::string digits(text.substr(0, given_point));
   if (given_point < text.size()) digits += text.substr(given_point + 1);
-  if (digits.empty() || !std::ranges::all_of(digits, IsDigit)) return std::nullopt;
+  if (!IsDigits(digits)) return std::nullopt;
   const int64_t point = static_cast<int64_t>(given_point) + exponent;
   if (point < 0) digits.insert(0, -point, '0');
   if (point > std::ssize(digits)) digits.resize(point, '0');

@@ -19,6 +19,9 @@ struct Digits {
 
 std::optional<Digits> ParseDigits(std::string_view text);
 
+/// One or more, and nothing else.
+bool IsDigits(std::string_view text);
+
 /// Whether both are numbers, and the same one.
 bool SameNumber(std::string_view a, std::string_view b);
 

@@ -161,7 +161,24 @@ class Fitter {
     return number->Text();
   }
 
+  /// Whether the text can go to the writer as it is. The rest is for DecimalFrom to judge.
+  bool IsPlainDecimal(std::string_view text) const {
+    if (text.starts_with('-') && holds_.min < 0) text.remove_prefix(1);
+    const size_t point = std::min(text.find('.'), text.size());
+    const std::string_view whole = text.substr(0, point);
+    const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
+    return IsDigits(whole) && !HasPadding(whole) && (point == text.size() || IsDigits(fraction)) &&
+           HoldsDigits(whole == "0" ? 0 : std::ssize(whole), std::ssize(fraction));
+  }
+
   Result<ArrayPtr> Decimals() const {
+    if (Is(Type::STRING)) {
+      const auto& texts = As<arrow::StringArray>(*given_);
+      int64_t row = 0;
+      while (row < texts.length() && (texts.IsNull(row) || IsPlainDecimal(texts.GetView(row))))
+        ++row;
+      if (row == texts.length()) return given_;
+    }
     if (Is(Type::DECIMAL128) && holds_.min < 0) {
       const auto& type = As<arrow::Decimal128Type>(*given_->type());
       if (HoldsDigits(type.precision() - type.scale(), type.scale())) return given_;

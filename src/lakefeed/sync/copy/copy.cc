@@ -99,12 +99,15 @@ class Copier {
     return BeforeShaping(arrow::Schema(std::move(fields)), origin_->relation(), spec_.load.shape);
   }
 
-  // Text loses nothing, and spares a pass to choose a type that the table has already.
+  // Text loses nothing, and spares a pass to choose a type that the table has already. A column
+  // that may hold text must get the same digits in every run, or its keys would not match.
   void PreferText(const std::vector<int>& columns) {
     for (const int index : columns) {
       const db::Column& column = source().relation().columns[index];
       const bool is_open = column.type_follows_data && job_.source.engine != db::Engine::kSqlite;
-      if (is_same_engine() ? is_open || column.is_rounded : is_open && sink_->exists())
+      const bool has_type = sink_->exists() || job_.target.engine == db::Engine::kSqlite ||
+                            !OptionFor(spec_.type_overrides, column.name, spec_).empty();
+      if (is_same_engine() ? is_open || column.is_rounded : is_open && has_type)
         as_text_.push_back(index);
     }
   }

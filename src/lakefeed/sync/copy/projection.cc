@@ -13,15 +13,11 @@
 #include "lakefeed/sync/rows/columns.h"
 
 namespace lakefeed::sync {
-namespace {
 
-/// What `map` has for a column, under its own name or its new one.
 std::string OptionFor(const StringMap& map, const std::string& column, const TableSpec& spec) {
   const std::string value = ValueFor(map, column);
   return value.empty() ? ValueFor(map, ValueFor(spec.load.shape.renames, column)) : value;
 }
-
-}  // namespace
 
 Result<std::vector<int>> SelectColumns(const db::Relation& relation, const TableSpec& spec,
                                        Context& context) {

@@ -13,6 +13,9 @@
 
 namespace lakefeed::sync {
 
+/// What `map` has for a column, under its own name or its new one.
+std::string OptionFor(const StringMap& map, const std::string& column, const TableSpec& spec);
+
 /// The source's columns that an entry copies, in the order they are written.
 Result<std::vector<int>> SelectColumns(const db::Relation& relation, const TableSpec& spec,
                                        Context& context);

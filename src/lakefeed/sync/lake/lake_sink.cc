@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/db/sink/digits.h"
+#include "lakefeed/db/sink/fit.h"
 #include "lakefeed/delta/edit/definition.h"
 #include "lakefeed/delta/log/features.h"
+#include "lakefeed/delta/log/schema.h"
 #include "lakefeed/delta/maintain/optimize.h"
 #include "lakefeed/delta/scan/file_reader.h"
 #include "lakefeed/delta/write/input.h"
@@ -19,6 +22,20 @@ namespace {
 
 // Not a `txn`, which holds only a number, and would outlast a restore of the rows.
 constexpr const char* kWatermarksProperty = "lakefeed.watermarks";
+
+/// As in the databases, '007' is not taken for 7.
+Status CheckDigits(const arrow::Array& values, const arrow::Field& field) {
+  const arrow::Type::type id = field.type()->id();
+  if (values.type_id() != arrow::Type::STRING || (!arrow::is_numeric(id) && !arrow::is_decimal(id)))
+    return Status::OK();
+  const auto& texts = As<arrow::StringArray>(values);
+  for (int64_t row = 0; row < texts.length(); ++row) {
+    if (texts.IsNull(row) || !db::sink::HasPadding(texts.GetView(row))) continue;
+    return db::sink::Refusal({.name = field.name(), .sql_type = delta::TypeName(*field.type())},
+                             values, row);
+  }
+  return Status::OK();
+}
 
 class TableSink : public db::Sink {
  public:
@@ -157,6 +174,7 @@ class TableSink : public db::Sink {
     const Names places = schema_->field_names();
     for (int i = 0; i < rows.num_columns(); ++i) {
       const int place = FindName(places, names[i]).value_or(0);
+      ARROW_RETURN_NOT_OK(CheckDigits(*rows.column(i), *schema_->field(place)));
       auto conformed = delta::ConformColumn(rows.column(i), *schema_->field(place));
       if (!conformed.ok()) {
         return Fail(KindOf(conformed.status()),

@@ -4,6 +4,7 @@
 #include "lakefeed/db/postgres/parsers.h"
 #include "lakefeed/db/postgres/write/columns.h"
 #include "lakefeed/db/postgres/write/encoder.h"
+#include "lakefeed/db/sink/digits.h"
 #include "lakefeed/db/sink/fit.h"
 
 namespace lakefeed::db::postgres {
@@ -132,6 +133,27 @@ char* PutNumericText(const arrow::Array& values, int64_t row, char* out) {
   return filled == 0 ? out : Store(out, static_cast<int16_t>(group * kPowersOfTen[4 - filled]));
 }
 
+/// Takes a number of one or two digits from `rest`, with the mark after it.
+std::optional<int64_t> TakeTimeField(std::string_view& rest, char mark) {
+  const size_t end = std::min(rest.find(mark), rest.size());
+  const auto field = end <= 2 ? ParseNumber<int64_t>(rest.substr(0, end)) : std::nullopt;
+  rest.remove_prefix(std::min(end + 1, rest.size()));
+  return field;
+}
+
+// Fit has left only digits, colons and points, and no seventh decimal but zero.
+char* PutTime(const arrow::Array& values, int64_t row, char* out) {
+  std::string_view rest = As<arrow::StringArray>(values).GetView(row);
+  const auto hours = TakeTimeField(rest, ':');
+  const auto minutes = TakeTimeField(rest, ':');
+  const auto seconds = rest.empty() ? 0 : TakeTimeField(rest, '.');
+  if (!hours || !minutes || !seconds || *minutes > 59 || *seconds > 59) return nullptr;
+  if (!rest.empty() && !sink::IsDigits(rest)) return nullptr;
+  int64_t micros = (*hours * 3600) + (*minutes * 60) + *seconds;
+  for (size_t i = 0; i < 6; ++i) micros = (micros * 10) + (i < rest.size() ? rest[i] - '0' : 0);
+  return micros > kMicrosPerDay ? nullptr : Store(Store<int32_t>(out, 8), micros);
+}
+
 Put PutText(uint32_t type) {
   switch (type) {
     case oid::kText:
@@ -142,6 +164,8 @@ Put PutText(uint32_t type) {
       return PutBytes<0>;
     case oid::kJsonb:
       return PutBytes<1>;
+    case oid::kTime:
+      return PutTime;
     case oid::kUuid:
       return PutUuid;
     case oid::kNumeric:
@@ -151,8 +175,7 @@ Put PutText(uint32_t type) {
   }
 }
 
-Put PutFor(const sink::StoredColumn& column, const arrow::Array& values) {
-  if (column.holds.is_array) return nullptr;
+Put PutScalar(const sink::StoredColumn& column, const arrow::Array& values) {
   switch (values.type_id()) {
     case Type::BOOL:
       return PutBool;
@@ -181,6 +204,42 @@ Put PutFor(const sink::StoredColumn& column, const arrow::Array& values) {
   }
 }
 
+/// For a list, that of its elements.
+Put PutFor(const sink::StoredColumn& column, const arrow::Array& values) {
+  if (values.type_id() != Type::LIST)
+    return column.holds.is_array ? nullptr : PutScalar(column, values);
+  return PutScalar(column, *As<arrow::ListArray>(values).values());
+}
+
+char* PutCell(Put put, const arrow::Array& values, int64_t row, char* out) {
+  return values.IsNull(row) ? Store<int32_t>(out, -1) : put(values, row, out);
+}
+
+// The dimensions, a flag for NULLs that the server works out anew, the type, and the bounds.
+char* PutArray(Put put, uint32_t element_type, const arrow::ListArray& lists, int64_t row,
+               char* out) {
+  if (lists.IsNull(row)) return Store<int32_t>(out, -1);
+  char* end = out + sizeof(int32_t);
+  for (const uint32_t word :
+       {1U, 0U, element_type, static_cast<uint32_t>(lists.value_length(row)), 1U}) {
+    end = Store(end, word);
+  }
+  for (int64_t i = lists.value_offset(row); i < lists.value_offset(row + 1); ++i) {
+    end = PutCell(put, *lists.values(), i, end);
+    if (end == nullptr) return nullptr;
+  }
+  Store(out, static_cast<int32_t>(end - out - sizeof(int32_t)));
+  return end;
+}
+
+size_t RoomForElements(const arrow::ListArray& lists, int64_t row) {
+  const size_t cells = kCellOverhead * lists.value_length(row);
+  if (!arrow::is_binary_like(lists.value_type()->id())) return cells;
+  const auto& texts = As<arrow::BinaryArray>(*lists.values());
+  return cells + texts.value_offset(lists.value_offset(row + 1)) -
+         texts.value_offset(lists.value_offset(row));
+}
+
 }  // namespace
 
 bool HasBinaryForm(const sink::Columns& columns, const arrow::ArrayVector& values) {
@@ -194,7 +253,9 @@ Result<int64_t> EncodeBinary(const sink::Columns& columns, const arrow::ArrayVec
                              int64_t row, size_t enough, std::string& out) {
   std::vector<Put> puts;
   std::vector<const arrow::BinaryArray*> texts;
+  std::vector<const arrow::ListArray*> lists;
   for (size_t i = 0; i < values.size(); ++i) {
+    if (columns[i].holds.is_array) lists.push_back(&As<arrow::ListArray>(*values[i]));
     puts.push_back(PutFor(columns[i], *values[i]));
     if (arrow::is_binary_like(values[i]->type_id()))
       texts.push_back(&As<arrow::BinaryArray>(*values[i]));
@@ -204,10 +265,13 @@ Result<int64_t> EncodeBinary(const sink::Columns& columns, const arrow::ArrayVec
   for (const int64_t rows = values[0]->length(); row < rows && size < enough; ++row) {
     size_t room = kCellOverhead * values.size();
     for (const arrow::BinaryArray* text : texts) room += text->value_length(row);
+    for (const arrow::ListArray* list : lists) room += RoomForElements(*list, row);
     if (size + room > out.size()) out.resize(size + room);
     char* end = Store(&out[size], static_cast<int16_t>(values.size()));
     for (size_t i = 0; i < values.size(); ++i) {
-      end = values[i]->IsNull(row) ? Store<int32_t>(end, -1) : puts[i](*values[i], row, end);
+      end = columns[i].holds.is_array ? PutArray(puts[i], columns[i].element_id,
+                                                 As<arrow::ListArray>(*values[i]), row, end)
+                                      : PutCell(puts[i], *values[i], row, end);
       if (end == nullptr) return sink::Refusal(columns[i], *values[i], row);
     }
     size = end - out.data();

@@ -147,12 +147,14 @@ Status MeasureColumns(Connection& connection, sink::Columns& columns, int money_
         type != oid::kJsonb) {
       ARROW_ASSIGN_OR_RAISE(const Rows found, connection.Query(R"(
           SELECT e.oid IS NOT NULL, t.typtype = 'e',
-                 coalesce(nullif(e.typbasetype, 0), e.oid, t.oid), coalesce(e.typtypmod, -1)
+                 coalesce(nullif(e.typbasetype, 0), e.oid, t.oid), coalesce(e.typtypmod, -1),
+                 coalesce(e.oid, 0)
           FROM pg_catalog.pg_type t
           LEFT JOIN pg_catalog.pg_type e ON e.oid = t.typelem AND e.typarray = t.oid
           WHERE t.oid = $1)",
                                                                {std::to_string(type)}, stop));
       is_array = found.Flag(0, 0);
+      column.element_id = static_cast<uint32_t>(found.Integer(0, 4));
       type = found.Flag(0, 1) ? oid::kText : static_cast<uint32_t>(found.Integer(0, 2));
       if (modifier < 0) modifier = static_cast<int>(found.Integer(0, 3));
     }
