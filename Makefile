@@ -37,6 +37,7 @@ bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/sync.py
 	$(BIN)/python bench/delta_engine.py
 	$(BIN)/python bench/change_feed.py
+	$(BIN)/python bench/streams.py
 
 clean:
 	rm -rf build .venv

@@ -4,6 +4,7 @@ import pytest
 
 from lakefeed.sql import Stream
 from support import lakes
+from support.random_queries import RandomQueries
 
 O, C, R = "lake.orders o", "lake.customers c", "lake.regions r"  # noqa: E741
 OC = "ON o.customer = c.customer"
@@ -59,6 +60,8 @@ INCREMENTAL = {
     " LEFT JOIN everyone e USING (customer) GROUP BY n",
     "join of join": f"SELECT tax, x.* FROM {R} JOIN (SELECT o.*, region FROM {O}"
     f" LEFT JOIN {C} {OC}) x ON x.customer = r.tax",
+    "whole rows": "WITH w AS (FROM lake.regions) SELECT w::VARCHAR, c::VARCHAR"
+    f" FROM w JOIN {C} USING (region)",
     "values": f"SELECT id, label FROM {O} LEFT JOIN (VALUES (1, 'a'), (2, 'b')) v(k, label)"
     " ON k = customer",
 }
@@ -109,6 +112,14 @@ def test_an_incremental_query(name, stages, tmp_path):
     query, expected = ORDERED.get(name) or [INCREMENTAL[name]] * 2
     steps = steps_of(query, expected, stages, tmp_path)
     assert {(step.kind, step.reason) for step in steps} == {("incremental", None)}
+
+
+@pytest.mark.parametrize("number", range(8))
+def test_a_random_query(number, stages, tmp_path, request):
+    query = RandomQueries(request.node.name).query()
+    print(query)
+    steps = steps_of(query, query, stages, tmp_path)
+    assert all(step.kind == "incremental" or "no equality" in step.reason for step in steps), steps
 
 
 @pytest.mark.parametrize("reason", RECOMPUTED)

@@ -31,7 +31,7 @@ def parse_columns(cursor: Cursor) -> pa.Schema:
 
 
 def _fields(cursor: Cursor, closing: str, depth: int) -> list[pa.Field]:
-    fields = []
+    fields: list[pa.Field] = []
     while not fields or cursor.take(","):
         name = cursor.name()
         cursor.take(":")

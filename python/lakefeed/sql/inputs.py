@@ -21,6 +21,10 @@ def shape(version: Version) -> list[object]:
     return [info["id"], columns, info.get("key"), info.get("mirror")]
 
 
+def shapes(versions: Versions) -> dict[Place, list[object]]:
+    return {place: shape(version) for place, version in versions.items()}
+
+
 def fingerprint(version: Version) -> list[object]:
     """Also tells a version from one of the same number, after the folder was put back in time."""
     return [*shape(version), version.number, *map(version.info.get, ("rows", "files", "bytes"))]

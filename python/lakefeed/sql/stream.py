@@ -12,12 +12,20 @@ import duckdb
 from lakefeed.errors import Error, RetryableError, UsageError
 from lakefeed.sql import inputs, statements
 from lakefeed.sql.assignment import Assignment, select_list
-from lakefeed.sql.binding import Binder, BoundQuery
+from lakefeed.sql.binding import Binder, BoundQuery, Version
 from lakefeed.sql.catalog import CatalogsLike
 from lakefeed.sql.connection import Column, Limits, quoted, retryable_reads
 from lakefeed.sql.incremental.planner import Plan, make_plan
 from lakefeed.sql.incremental.selects import Aggregation
-from lakefeed.sql.incremental.work import WEIGHT, NotIncremental, Side, Work, renamed
+from lakefeed.sql.incremental.work import (
+    WEIGHT,
+    NotIncremental,
+    Side,
+    Work,
+    null_row,
+    renamed,
+    weighted,
+)
 from lakefeed.sql.inputs import Versions
 from lakefeed.sql.outputs.base import Output, State, Written, digest
 from lakefeed.sql.outputs.database import DatabaseOutput
@@ -46,12 +54,16 @@ class Step:
 
 
 @dataclass(frozen=True)
-class _Query:
-    """The query at some versions of its inputs."""
+class _Planned:
+    """`bound.sql` can be run only in the step that bound it."""
 
     bound: BoundQuery
     columns: list[Column]
     plan: Plan
+
+
+@dataclass(frozen=True)
+class _Query(_Planned):
     assignments: list[Assignment]
 
     def for_output(self, sql: str, more: str = "") -> str:
@@ -82,15 +94,14 @@ class Stream:
         self._new_table = NewTable(deletion_vectors, change_feed, partition_by)
         self._session = Session(catalogs, **limits)
         self._connection = self._session.connection
-        self._planned: tuple[int, Plan] | None = None
+        self._planned: _Planned | None = None
         # What the output has recorded, and a later state that has the same rows.
         self._unrecorded: tuple[State | None, State] | None = None
 
     def explain(self) -> dict[str, object]:
         """What `--explain --json` prints. Nothing is written."""
         with self._connection.own_sources():
-            bound = self._session.bind(self._insert.query)
-            plan = self._plan(bound, self._connection.columns(bound.sql))
+            plan = self._plan(self._latest_inputs()).plan
         in_delta = not self._session.catalogs.database(self._insert.path)
         part = plan.totals if plan.totals and in_delta else plan.root
         return {
@@ -150,16 +161,12 @@ class Stream:
         # The output comes first, so that no rival can have seen later inputs than these.
         with closing(self._open_output()) as output, self._connection.own_sources():
             state = self._state_of(output)
-            bound = self._session.bind(self._insert.query)
-            latest = new = inputs.versions_in(bound)
+            latest = new = self._latest_inputs()
             if self._replay:
                 new = inputs.following(latest, state.versions if state else {})
-                bound = Binder(self._connection, self._session.catalogs, new).bind(
-                    self._insert.query
-                )
             self._check_inputs(output, new)
-            columns = self._connection.columns(bound.sql)
-            query = _Query(bound, columns, self._plan(bound, columns), output.assignments(columns))
+            planned = self._plan(new)
+            query = _Query(**vars(planned), assignments=output.assignments(planned.columns))
             target = self._state_at(query, new)
 
             reason = obstacle or self._why_rebuild(output, state)
@@ -221,11 +228,25 @@ class Stream:
             if output.table and version.info["id"] == output.table.info["id"]:
                 raise UsageError(f"{place.name} cannot be both an input and the output of a stream")
 
-    def _plan(self, bound: BoundQuery, columns: list[Column]) -> Plan:
-        made_for = digest([inputs.shape(each.version) for each in bound.references.values()])
-        if self._planned is None or self._planned[0] != made_for:
-            self._planned = made_for, make_plan(self._connection, bound, columns)
-        return self._planned[1]
+    def _latest_inputs(self) -> Versions:
+        if self._planned and self._planned.plan.root:
+            return {
+                place: Version(place.open()) for place in inputs.versions_in(self._planned.bound)
+            }
+        return inputs.versions_in(self._session.bind(self._insert.query))
+
+    def _plan(self, versions: Versions) -> _Planned:
+        """An incremental plan finds its own sources, so it lasts while the tables keep shape."""
+        known = self._planned
+        if known and inputs.shapes(inputs.versions_in(known.bound)) != inputs.shapes(versions):
+            known = None
+        if known and known.plan.root:
+            return known
+        bound = Binder(self._connection, self._session.catalogs, versions).bind(self._insert.query)
+        columns = self._connection.columns(bound.sql)
+        plan = known.plan if known else make_plan(self._connection, bound, columns)
+        self._planned = _Planned(bound, columns, plan)
+        return self._planned
 
     def _state_at(self, query: _Query, versions: Versions) -> State:
         read = [
@@ -271,7 +292,7 @@ def _apply_changes(work: Work, query: _Query, output: Output, state: State, forc
     changes = _changes(work, query, output)
     if changes is None and not force:
         return output.unchanged()
-    changes = changes or f"SELECT *, 1 AS {WEIGHT} FROM ({query.bound.sql}) LIMIT 0"
+    changes = changes or weighted(f"{null_row(query.columns)} LIMIT 0", 1)
     return output.apply(work, query.for_output(changes, f", {WEIGHT}"), state, force)
 
 

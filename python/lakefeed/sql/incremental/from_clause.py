@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from lakefeed.sql.incremental.joins import Equality, Graph, Join, Link, Member, Operand
 from lakefeed.sql.incremental.keys import Restriction, Term, distinct_keys, has_null, key_name
 from lakefeed.sql.incremental.relations import indented
-from lakefeed.sql.incremental.work import Kept, NotIncremental, Side, Work, with_sign
+from lakefeed.sql.incremental.work import (
+    WEIGHT,
+    Kept,
+    NotIncremental,
+    Side,
+    Work,
+    null_row,
+    with_sign,
+)
 
 Contents = dict[Member, str]
 Sides = Mapping[Member, Side]
@@ -28,7 +36,10 @@ class FromClause:
         where: Sequence[Equality],
         sql: str,
         where_sql: str,
+        by_name: bool,
     ) -> None:
+        """If columns are used only `by_name`, a member can bring one more along unseen."""
+        self._by_name = by_name
         self._members = members
         self._root = root
         self._where = where
@@ -48,10 +59,7 @@ class FromClause:
 
     def without_rows(self) -> Contents:
         """For learning types."""
-        return {
-            member: "SELECT " + ", ".join(f"CAST(NULL AS {each.type})" for each in member.columns)
-            for member in self._members
-        }
+        return {member: null_row(member.columns) for member in self._members}
 
     def contents(self, work: Work, side: Side, wanted: Sequence[Wanted]) -> Contents:
         """Enough rows of each member to give the wanted rows of the result."""
@@ -71,8 +79,8 @@ class FromClause:
         graph = Graph(self._root, self._where, list(seeds))
         return self._spread(work, graph, dict.fromkeys(self._members, side), {}, seeds)
 
-    def changes(self, work: Work) -> Iterator[tuple[Contents, int]]:
-        """Contents whose results, each with its weight, add up to the change of the result.
+    def changes(self, work: Work) -> Iterator[tuple[Contents, str]]:
+        """Contents whose results, each with the SQL of its weight, add up to the result's change.
 
         The members move from their old rows to their new ones in turn.
         """
@@ -104,21 +112,24 @@ class FromClause:
 
     def _plain_step(
         self, work: Work, member: Member, changes: Kept, sides: Sides
-    ) -> Iterator[tuple[Contents, int]]:
+    ) -> Iterator[tuple[Contents, str]]:
         """The result is a sum over this member's rows, so its changes can stand in for it."""
         contents = self._spread(work, self._graph, sides, {member: changes.sql}, {}, keep=True)
+        if self._by_name:
+            yield contents, WEIGHT
+            return
         for weight in (1, -1):
-            yield contents | {member: with_sign(changes, weight)}, weight
+            yield contents | {member: with_sign(changes, weight)}, str(weight)
 
     def _padded_step(
         self, work: Work, member: Member, changes: Kept, sides: Sides
-    ) -> Iterator[tuple[Contents, int]]:
+    ) -> Iterator[tuple[Contents, str]]:
         """A change may add or remove padding, so the rows that it can match are joined twice."""
         anchor, rows = member, changes.sql
         for link in self._graph.way_up(member) or []:
             anchor = link.target
             rows = work.keep(anchor.rows(work, sides[anchor], [_along(work, link, rows)])).sql
-        for side, weight in ((Side.NEW, 1), (Side.OLD, -1)):
+        for side, weight in ((Side.NEW, "1"), (Side.OLD, "-1")):
             yield (
                 self._spread(work, self._graph, {**sides, member: side}, {anchor: rows}, {}),
                 weight,

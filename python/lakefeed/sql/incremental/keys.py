@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from lakefeed.sql.connection import Column
 from lakefeed.sql.incremental.work import Kept, Work
@@ -13,10 +14,16 @@ MAX_RANGES = 16
 
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 _INSTANT = "TIMESTAMP WITH TIME ZONE"
+# The types that the engine compares as DuckDB does.
+_NAMED = {
+    kind.lower()
+    for kind in (*_INTEGERS, _INSTANT, "TIMESTAMP", "DATE", "DECIMAL", "VARCHAR", "BLOB", "BOOLEAN")
+}
+_KEY = "__lakefeed_key_"
 
 
 def key_name(position: int) -> str:
-    return f"__lakefeed_key_{position}"
+    return f"{_KEY}{position}"
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,42 @@ def distinct_keys(work: Work, expressions: Sequence[str], source: str) -> Kept:
 
 def has_null(work: Work, keys: Kept, term: Term) -> bool:
     """Whether `term` may hold for NULL."""
+    if not term.null_matches:
+        return False
+    if keys.rows <= MAX_LISTED:
+        return None in _listed(work, keys)[term.key]
     sql = f"SELECT 1 FROM {keys.name} WHERE {term.key} IS NULL LIMIT 1"
-    return term.null_matches and work.once(sql, lambda: bool(work.connection.run(sql)))
+    return work.once(sql, lambda: bool(work.connection.run(sql)))
+
+
+def _types(work: Work, keys: Kept) -> dict[str, Any]:
+    def describe() -> dict[str, Any]:
+        relation = work.connection.relation(keys.sql)
+        found = zip(relation.columns, relation.types, strict=True)
+        return {name: kind for name, kind in found if name.startswith(_KEY)}
+
+    return work.once((keys, "types"), describe)
+
+
+def _listed(work: Work, keys: Kept) -> dict[str, set[object]]:
+    """The values of each key, in one query. Of a type that no filter names, only NULL shows."""
+
+    def fetch() -> dict[str, set[object]]:
+        types = _types(work, keys)
+        values = (
+            _value(key, str(kind))
+            if kind.id in _NAMED
+            else f"CASE WHEN {key} IS NOT NULL THEN 0 END"
+            for key, kind in types.items()
+        )
+        rows = work.connection.run(f"SELECT {', '.join(values)} FROM {keys.name}")
+        return {key: {row[at] for row in rows} for at, key in enumerate(types)}
+
+    return work.once((keys, "values"), fetch)
+
+
+def _value(key: str, kind: str) -> str:
+    return f"epoch_us({key})" if kind == _INSTANT else key
 
 
 def scan_filter(
@@ -73,10 +114,10 @@ def scan_filter(
 
 def _condition(work: Work, keys: Kept, term: Term, column: Column) -> str | None:
     kind = str(column.type)
-    key_kind = str(work.connection.relation(f"SELECT {term.key} FROM {keys.name}").types[0])
+    key_kind = str(_types(work, keys)[term.key])
     if kind != key_kind and not (kind in _INTEGERS and key_kind in _INTEGERS):
         return None
-    if column.type.id in ("float", "double", "struct", "list", "map"):
+    if column.type.id not in _NAMED:
         return None
     name = engine_name(column.name)
     try:
@@ -92,11 +133,11 @@ def _condition(work: Work, keys: Kept, term: Term, column: Column) -> str | None
 
 
 def _ranges(work: Work, keys: Kept, key: str, kind: str) -> list[tuple[str, str]]:
-    value = f"epoch_us({key})" if kind == _INSTANT else key
-    values = f"(SELECT DISTINCT {value} AS v FROM {keys.name} WHERE {key} IS NOT NULL)"
     if keys.rows <= MAX_LISTED:
-        sql = f"SELECT v, v FROM {values}"
-    elif kind in ("VARCHAR", "BLOB", "BOOLEAN"):
+        points = sorted(engine_literal(each, kind) for each in _listed(work, keys)[key] - {None})
+        return [(point, point) for point in points]
+    values = f"(SELECT {_value(key, kind)} AS v FROM {keys.name} WHERE {key} IS NOT NULL)"
+    if kind in ("VARCHAR", "BLOB", "BOOLEAN"):
         parts = f"SELECT v, ntile({MAX_RANGES}) OVER (ORDER BY v) AS part FROM {values}"
         sql = f"SELECT min(v), max(v) FROM ({parts}) GROUP BY part"
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lakefeed.errors import UsageError
 from lakefeed.sql import tree
 from lakefeed.sql.binding import BoundQuery
-from lakefeed.sql.connection import Column, Connection, quoted
+from lakefeed.sql.connection import Column, Connection
 from lakefeed.sql.incremental import functions, joins
 from lakefeed.sql.incremental.current import Current
 from lakefeed.sql.incremental.from_clause import FromClause
@@ -15,7 +15,7 @@ from lakefeed.sql.incremental.relations import Constant, Relation, Stored, Union
 from lakefeed.sql.incremental.select_planner import SelectPlanner
 from lakefeed.sql.incremental.selects import Aggregation
 from lakefeed.sql.incremental.totals import Totals
-from lakefeed.sql.incremental.work import NotIncremental
+from lakefeed.sql.incremental.work import NotIncremental, null_row
 from lakefeed.sql.tree import Node
 
 _REFUSED_CLASSES = {
@@ -97,13 +97,15 @@ class _Planner:
             name = node["setop_type"].replace("_", " ")
             raise NotIncremental(f"it has {name}{' without ALL' if name == 'UNION' else ''}")
         parts = [self.query(child, ctes) for child in node["children"]]
-        return UnionAll(parts, self._connection.columns(" UNION ALL ".join(map(_no_rows, parts))))
+        together = " UNION ALL ".join(null_row(part.columns) for part in parts)
+        return UnionAll(parts, self._connection.columns(together))
 
     def _select(self, node: Node, ctes: Mapping[str, _Cte]) -> Relation:
         if node["from_table"]["type"] == "EMPTY":
             return self._constant(node | {"cte_map": {"map": []}})
         members: list[Member] = []
-        source = self._with_placeholders(node["from_table"], ctes, _names_used(node), members)
+        used = _names_used(node)
+        source = self._with_placeholders(node["from_table"], ctes, used, members)
         merged = _merged_names(source, members)
         aliases = {
             item["alias"].lower(): tree.unnamed(item)
@@ -122,6 +124,7 @@ class _Planner:
             list(joins.equalities(self._connection, where, members, merged)),
             tree.render(self._connection, tree.select([_ANY], source)).partition(" FROM ")[2],
             f"WHERE {tree.render_expression(self._connection, where)}" if where else "",
+            by_name=used is not None,
         )
         planner = SelectPlanner(
             self._connection,
@@ -211,11 +214,6 @@ _STAR = {"class": "STAR", "type": "STAR"}
 _ANY = tree.column("x")
 
 
-def _no_rows(relation: Relation) -> str:
-    values = (f"CAST(NULL AS {each.type}) AS {quoted(each.name)}" for each in relation.columns)
-    return f"SELECT {', '.join(values)}"
-
-
 def _shared_names(join: Node, left: Sequence[Member], right: Sequence[Member]) -> list[str]:
     if join["ref_type"] != "NATURAL":
         return list(join["using_columns"])
@@ -233,14 +231,19 @@ def _merged_names(source: Node, members: Sequence[Member]) -> list[str]:
 def _names_used(select: Node) -> set[str] | None:
     """Every name that may be a column's, or None if all columns are needed."""
     used: set[str] = set()
-    aliases = {node["alias"].lower() for node in tree.walk(select["from_table"]) if "alias" in node}
+    aliases = {
+        (node["alias"] or node.get("table_name") or tree.function_name(node.get("function", {})))
+        for node in tree.walk(select["from_table"])
+        if "alias" in node and "class" not in node
+    }
+    aliases = {alias.lower() for alias in aliases}
     for node in tree.walk({key: value for key, value in select.items() if key != "cte_map"}):
         if node.get("class") == "STAR" or node.get("ref_type") == "NATURAL":
             return None
         parts = node.get("column_names") or node.get("using_columns") or []
         if node.get("class") == "FUNCTION":
             parts = tree.path_of(node)[:-1]
-        if node.get("class") == "COLUMN_REF" and len(parts) == 1 and parts[0].lower() in aliases:
+        if len(parts) == 1 and parts[0].lower() in aliases:
             return None  # A table's name stands for its whole row.
         used.update(part.lower() for part in parts)
     return used

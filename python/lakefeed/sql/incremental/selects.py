@@ -9,13 +9,13 @@ from lakefeed.sql.incremental.joins import Operand
 from lakefeed.sql.incremental.keys import Restriction, Term, distinct_keys, key_name
 from lakefeed.sql.incremental.relations import Relation, indented
 from lakefeed.sql.incremental.work import (
+    WEIGHT,
     Kept,
     Side,
     Work,
     difference,
     renamed,
     union_all,
-    weighted,
 )
 
 
@@ -34,7 +34,9 @@ class Projection(Relation):
 
     def changes(self, work: Work) -> str | None:
         parts = [
-            weighted(renamed(self.source.query(contents, self.items), self.columns), weight)
+            renamed(
+                self.source.query(contents, f"{self.items}, {weight} AS {WEIGHT}"), self.columns
+            )
             for contents, weight in self.source.changes(work)
         ]
         return union_all(parts) or None

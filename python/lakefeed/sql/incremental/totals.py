@@ -12,7 +12,7 @@ from lakefeed.sql.connection import Column, quoted
 from lakefeed.sql.incremental.keys import Restriction, Term, distinct_keys, key_name, scan_filter
 from lakefeed.sql.incremental.relations import indented, scanned
 from lakefeed.sql.incremental.selects import Aggregation, Projection
-from lakefeed.sql.incremental.work import WEIGHT, Side, Work, union_all, weighted
+from lakefeed.sql.incremental.work import WEIGHT, Side, Work, netted, union_all, weighted
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,12 @@ class Total:
 
 @dataclass(frozen=True)
 class _Formula:
-    """`per_value` is computed for equal input rows, and `per_group` from that.
+    """`per_group` is over the changed input rows, each with its weight `n`.
 
     The rest is over `per_group` and the stored value: the new value, whether that is certain, and
     whether it shows that the group has rows.
     """
 
-    per_value: list[str]
     per_group: list[str]
     value: str
     certain: str = "TRUE"
@@ -42,26 +41,25 @@ class _Formula:
 def _formula(total: Total) -> _Formula:
     at, x = total.position, total.argument
     stored = f"stored_{at}"
-    count = f"coalesce(sum(n) FILTER ({x} IS NOT NULL), 0)" if x else "sum(n)"
+    weight = f"CASE WHEN {x} IS NULL THEN 0 ELSE n END" if x else "n"
+    count = f"CAST(sum({weight}) AS BIGINT)"
     if total.function == "count":
         value = f"coalesce({stored}, 0) + count_{at}"
-        return _Formula([], [f"{count} AS count_{at}"], value, has_rows=f"{value} > 0")
+        return _Formula([f"{count} AS count_{at}"], value, has_rows=f"{value} > 0")
     if total.function == "sum":
-        added, gone = (f"coalesce(sum({x}) FILTER ({WEIGHT} = {sign}), 0)" for sign in (1, -1))
+        added, gone = (f"coalesce(sum(CASE n WHEN {sign} THEN {x} END), 0)" for sign in (1, -1))
         value = f"coalesce({stored}, 0) + sum_{at}"
         return _Formula(
-            [f"{added} - {gone} AS part_{at}"],
-            [f"sum(part_{at}) AS sum_{at}", f"{count} AS count_{at}"],
+            [f"{added} - {gone} AS sum_{at}", f"{count} AS count_{at}"],
             f"CASE WHEN {stored} IS NOT NULL OR count_{at} > 0 THEN {value} END",
             certain=f"count_{at} >= 0 OR {value} <> 0",  # A sum of no values is NULL.
             has_rows=f"{value} <> 0",
         )
     best, better = ("least", "<") if total.function == "min" else ("greatest", ">")
     return _Formula(
-        [],
         [
-            f"{total.function}({x}) FILTER (n > 0) AS added_{at}",
-            f"{total.function}({x}) FILTER (n < 0) AS gone_{at}",
+            f"{total.function}(CASE WHEN n > 0 THEN {x} END) AS added_{at}",
+            f"{total.function}(CASE WHEN n < 0 THEN {x} END) AS gone_{at}",
         ],
         f"{best}({stored}, added_{at})",
         certain=f"gone_{at} IS NULL OR {stored} {better} gone_{at}"
@@ -102,7 +100,7 @@ class Totals:
             f"CAST({quoted(name)} AS {column.type}) AS stored_{at}"
             for at, (name, column) in enumerate(zip(names, columns, strict=True))
         )
-        stored = f"SELECT {values}, TRUE AS was_there FROM {source}{restriction.semi_join}"
+        stored = f"SELECT {values}, TRUE AS was_there FROM {source}"
         same = " AND ".join(f"{key} IS NOT DISTINCT FROM stored_{at}" for at, key in key_at.items())
         certain = " AND ".join(["TRUE", *(f"({each.certain})" for each in formulas.values())])
         both = work.keep(
@@ -135,12 +133,13 @@ class Totals:
         yield from indented(self.aggregation.source.explain())
 
     def _per_group(self, changed: str, keys: list[str], formulas: list[_Formula]) -> str:
-        values = [column.name for column in self.inputs.columns]
-        first = [*values, f"sum({WEIGHT}) AS n", *(s for each in formulas for s in each.per_value)]
-        second = [*keys, "sum(n) AS more_rows", *(s for each in formulas for s in each.per_group)]
+        # A value that came and went cancels in a sum by itself, but would pass for a minimum.
+        if any(total.function in ("min", "max") for total in self.totals):
+            changed = netted(changed, self.inputs.columns)
+        items = [*keys, "sum(n) AS more_rows", *(s for each in formulas for s in each.per_group)]
         return (
-            f"SELECT {', '.join(second)} FROM (SELECT {', '.join(first)} FROM ({changed})"
-            f" GROUP BY {', '.join(values)} HAVING n <> 0) GROUP BY {', '.join(keys)}"
+            f"SELECT {', '.join(items)} FROM (SELECT *, {WEIGHT} AS n FROM ({changed}))"
+            f" GROUP BY {', '.join(keys)}"
         )
 
     def _has_rows(self, formulas: dict[int, _Formula]) -> str:

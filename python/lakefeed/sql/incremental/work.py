@@ -64,8 +64,8 @@ class Work:
         return self.once(sql, create)
 
     def close(self) -> None:
-        for name in self._tables:
-            self.connection.run(f"DROP TABLE {name}")
+        if self._tables:
+            self.connection.run("; ".join(f"DROP TABLE {name}" for name in self._tables))
 
 
 def weighted(sql: str, weight: int) -> str:
@@ -87,6 +87,11 @@ def difference(new: str, old: str) -> str:
 def renamed(sql: str, columns: Sequence[Column]) -> str:
     """Names the first columns of `sql`."""
     return f"SELECT * FROM ({sql}) AS renamed({listed(columns)})"
+
+
+def null_row(columns: Sequence[Column]) -> str:
+    values = (f"CAST(NULL AS {each.type}) AS {quoted(each.name)}" for each in columns)
+    return f"SELECT {', '.join(values)}"
 
 
 def has_one_form(column: Column) -> bool:
