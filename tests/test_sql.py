@@ -1,6 +1,7 @@
 """`lakefeed sql` and `lakefeed.sql.Session`."""
 
 import json
+import signal
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -17,7 +18,7 @@ import lakefeed
 from lakefeed.sql import Session
 from lakefeed.sql.incremental import functions
 from support import judge
-from support.feed import result_of, run
+from support.feed import finish, result_of, run, start
 from support.http_mock import Mock, Reply
 from support.tables import one_change_of_each_kind, three_rows
 
@@ -223,6 +224,8 @@ def test_a_history_table_as_its_current_rows(sqlite_feed):
         ("", "no statement"),
         ("SELECT FROM WHERE", "syntax error"),
         ("FROM lake.missing", "no Delta table"),
+        ("FROM missing", "there is no table missing"),
+        ("PIVOT t ON id", "list its values"),
         ("SELECT nope FROM t", "nope"),
         ("FROM current(t)", "not a history table"),
         ("INSERT INTO t SELECT 1, 2", "2 columns"),
@@ -285,6 +288,32 @@ def test_the_command(tmp_path):
 
     saved = result_of(run("sql", "FROM t", "-o", tmp_path / "t.parquet", "--json", *catalog))
     assert saved["rows"] == pq.read_table(tmp_path / "t.parquet").num_rows == 2
+
+
+def test_types_that_delta_lacks_are_printed_and_stored_as_text(tmp_path):
+    query = (
+        "SELECT INTERVAL 1 DAY AS i, {'e': ['a'::ENUM('a')], 'n': 1} AS s, [1, 2]::INT[2] AS a,"
+        " '101'::BIT AS b FROM range(1) ORDER BY i"
+    )
+    expected = {"i": "1 day", "s": {"e": ["a"], "n": 1}, "a": [1, 2], "b": "101"}
+    done = run("sql", f"CREATE TABLE t AS {query}; {query}", "--json", f"--catalog=a={tmp_path}")
+    assert json.loads(done.stdout.splitlines()[1]) == expected
+    assert judge.query(tmp_path / "t") == [expected]
+
+
+@pytest.mark.parametrize("how", ["signal", "closed pipe"])
+def test_a_long_query_is_stopped_cleanly(how, tmp_path):
+    endless = f"SELECT {'max(hash(n))' if how == 'signal' else 'n'} FROM range(9e15::BIGINT) r(n)"
+    process = start("sql", f"SELECT 1 AS n; {endless}", env={"TMPDIR": str(tmp_path)})
+    assert process.stdout.readline() == "n\n"
+    if how == "signal":
+        process.send_signal(signal.SIGINT)
+    else:
+        process.stdout.close()
+    done = finish(process)
+    expected = (130, "lakefeed: interrupted\n") if how == "signal" else (141, "")
+    assert (done.returncode, done.stderr) == expected
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize(

@@ -22,12 +22,25 @@ class _Notes(logging.Handler):
         print(f"note: {_engine.printable(record.getMessage())}", file=sys.stderr)
 
 
+def _stop(number: int, _: object) -> None:
+    """The first signal asks for a clean stop, and a second one kills."""
+    signal.signal(number, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+def _stop_quietly(*_: object) -> None:
+    """Nobody reads the output any more. The default action would leave the spill folder behind."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    raise BrokenPipeError
+
+
 def main(descriptor: int) -> int:
     with os.fdopen(descriptor, "rb") as file:
         request = json.load(file)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    if request["command"] == "sql":
+        signal.signal(signal.SIGPIPE, _stop_quietly)
     logging.getLogger("lakefeed").addHandler(_Notes())
     try:
         # Here, since without DuckDB it raises an error to report.
@@ -36,8 +49,11 @@ def main(descriptor: int) -> int:
         run = commands.run_sql if request["command"] == "sql" else commands.run_stream
         run(request["flags"], request["json"])
         return 0
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
     except Error as error:
-        message, (kind, status) = str(error), _KINDS.get(type(error), ("failed", 1))
+        message = str(error).removeprefix("IOError: ")
+        kind, status = _KINDS.get(type(error), ("failed", 1))
     except KeyboardInterrupt:
         message, kind, status = "interrupted", "cancelled", 130
     message = _engine.printable(message)

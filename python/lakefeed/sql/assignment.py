@@ -10,7 +10,17 @@ from lakefeed.errors import UsageError
 from lakefeed.sql.connection import Column, Connection, is_exact, literal, quoted
 from lakefeed.sql.statements import Insert
 
-_TEXT = ("time", "time with time zone", "time_ns", "interval", "uuid", "enum", "bit", "bignum")
+_TEXT = (
+    "time",
+    "time with time zone",
+    "time_ns",
+    "interval",
+    "uuid",
+    "enum",
+    "bit",
+    "bignum",
+    "union",
+)
 
 
 @dataclass(frozen=True)
@@ -26,17 +36,37 @@ def select_list(assignments: Sequence[Assignment]) -> str:
 
 
 def as_new_columns(columns: Sequence[Column], names: Sequence[str] | None) -> list[Assignment]:
-    """Types that Delta lacks become text."""
     names = names or [column.name for column in columns]
     _check_count(columns, names)
     assignments = []
     for column, name in zip(columns, names, strict=True):
         if column.type.id == "null":
             raise UsageError(f"the column '{name}' has no type; write CAST(NULL AS type)")
-        value = quoted(column.name)
-        text = column.type.id in _TEXT
-        assignments.append(Assignment(name, f"CAST({value} AS VARCHAR)" if text else value))
+        assignments.append(Assignment(name, storable(quoted(column.name), column.type)))
     return assignments
+
+
+def storable(value: str, kind: Any) -> str:
+    """`value` with text in place of the types that Delta lacks, at any depth."""
+    stored = _storable_type(kind)
+    return f"CAST({value} AS {stored})" if stored else value
+
+
+def _storable_type(kind: Any) -> str | None:
+    """None if it is storable as it is."""
+    if kind.id in _TEXT:
+        return "VARCHAR"
+    if kind.id not in ("list", "array", "struct", "map"):
+        return None
+    children = kind.children[:1] if kind.id == "array" else kind.children
+    changed = [_storable_type(child) for _, child in children]
+    if not any(changed) and kind.id != "array":
+        return None
+    parts = {name: new or str(old) for (name, old), new in zip(children, changed, strict=True)}
+    if kind.id == "struct":
+        return f"STRUCT({', '.join(f'{quoted(name)} {part}' for name, part in parts.items())})"
+    inner = ", ".join(parts.values())
+    return f"MAP({inner})" if kind.id == "map" else f"{inner}[]"
 
 
 def into_columns(

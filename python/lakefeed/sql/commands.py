@@ -11,8 +11,9 @@ from lakefeed import _engine
 from lakefeed._arguments import encode
 from lakefeed.errors import UsageError
 from lakefeed.sql import statements
+from lakefeed.sql.assignment import storable
 from lakefeed.sql.catalog import Catalog, Database
-from lakefeed.sql.connection import BATCH_ROWS, Limits, retryable_reads, translated_errors
+from lakefeed.sql.connection import BATCH_ROWS, Limits, quoted, retryable_reads, translated_errors
 from lakefeed.sql.session import Session
 from lakefeed.sql.stream import Step, Stream
 from lakefeed.writing import WriteResult
@@ -64,7 +65,7 @@ def run_stream(flags: Flags, as_json: bool) -> None:
         key=settings["key"],
         replay=flags.get("replay", False),
         rebuild=flags.get("rebuild", False),
-        deletion_vectors=flags.get("deletion_vectors", True),
+        deletion_vectors=not flags.get("no_deletion_vectors"),
         change_feed=flags.get("change_feed", False),
         partition_by=settings["partition_by"] or None,
         **_limits(flags),
@@ -120,7 +121,11 @@ def _limits(flags: Flags) -> Limits:
 
 def _print_rows(relation: Any, flags: Flags, as_json: bool) -> None:
     with translated_errors():
-        rows = relation.to_arrow_reader(BATCH_ROWS)
+        values = (
+            f"{storable(f'#{at + 1}', kind)} AS {quoted(relation.columns[at])}"
+            for at, kind in enumerate(relation.types)
+        )
+        rows = relation.project(", ".join(values)).to_arrow_reader(BATCH_ROWS)
     with rows:
         _engine.print_rows(rows.__arrow_c_stream__(), encode(flags), as_json)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,6 +60,11 @@ def translated_errors() -> Iterator[None]:
         raise DataError(_message(error)) from None
     except duckdb.Error as error:
         raise Error(_message(error)) from None
+    except RuntimeError as error:
+        # This is what DuckDB makes of the exception of a signal's handler.
+        if str(error) != "Query interrupted":
+            raise
+        raise KeyboardInterrupt from None
 
 
 @contextmanager
@@ -74,6 +80,8 @@ def retryable_reads() -> Iterator[None]:
 
 
 def _message(error: Exception) -> str:
+    if missing := re.search(r"Table with name (.+?) does not exist", str(error)):
+        return f"there is no table {missing[1]}; write catalog.folder.table, for a --catalog"
     # The line that DuckDB quotes is of the rewritten SQL, which the user has never seen.
     return " ".join(str(error).partition("\n\nLINE ")[0].splitlines())
 

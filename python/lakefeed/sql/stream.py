@@ -285,7 +285,8 @@ class Stream:
                 raise
             except Error as error:
                 # Old files may be gone, or an old row may meet a new one that it never did.
-                raise NotIncremental(f"the changes could not be applied: {error}") from None
+                cause = str(error).partition("; ")[0]
+                raise NotIncremental(f"the changes could not be applied: {cause}") from None
 
 
 def _apply_changes(work: Work, query: _Query, output: Output, state: State, force: bool) -> Written:

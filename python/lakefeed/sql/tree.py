@@ -13,6 +13,8 @@ Node = dict[str, Any]
 def parse(connection: Connection, sql: str) -> Node:
     [(text,)] = connection.run("SELECT json_serialize_sql(?, skip_null := true)", sql)
     parsed = json.loads(text, object_hook=_without_position)
+    if parsed["error"] and "Only SELECT" in parsed["error_message"]:
+        raise UsageError("the query is more than one SELECT; a PIVOT must list its values with IN")
     if parsed["error"]:
         raise UsageError(f"the query cannot be read: {parsed['error_message']}")
     node: Node = parsed["statements"][0]["node"]

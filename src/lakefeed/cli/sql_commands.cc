@@ -73,7 +73,7 @@ Command StreamCommand() {
       Switch("--rebuild", "Recompute first, even if something else filled the output"),
       Assignment("--database", "NAME=URL", "NAME.schema.table is an output in this database"),
       Value("--key", "A,B", "The columns that identify a row of an output in a database"),
-      Switch("--deletion-vectors,!--no-deletion-vectors", "For a new output (default: on)"),
+      Switch("--no-deletion-vectors", "Rewrite files in a new output, for readers that lack them"),
       Switch("--change-feed", "Write change data files in a new output"),
       Value("--partition-by", "A,B", "The partition columns of a new output")};
   return {
