@@ -142,6 +142,8 @@ def test_create_insert_and_overwrite(session, tmp_path):
         ("DATE", "'2024-01-01 10:00:00'"),
         ("TIMESTAMP", "'2024-01-01 10:00:00.1234567'"),
         ("TIMESTAMP_NTZ", "'2024-01-01 10:00:00+02'"),
+        ("DATE", "'infinity'::DATE"),
+        ("TIMESTAMP", "'-infinity'"),
         ("LIST<INT>", "[1.5]"),
         ("STRUCT<a INT>", "{a: 1, b: 2}"),
         ("STRUCT<a INT>", "MAP('a', 1, 'b', 2)"),
@@ -151,6 +153,15 @@ def test_an_insert_changes_no_value(kind, value, session, tmp_path):
     with pytest.raises(lakefeed.Error):
         session.sql(f"CREATE TABLE t (v {kind}); INSERT INTO t SELECT {value}")
     assert DeltaTable(tmp_path / "t").version() == 0
+
+
+@pytest.mark.parametrize(
+    "value", [f"{2**128 - 1}::UHUGEINT", f"[{2**127 - 1}]", "'infinity'::DATE"]
+)
+def test_a_new_table_refuses_what_delta_cannot_hold(value, session, tmp_path):
+    with pytest.raises(lakefeed.Error, match=r"Conversion Error|infinite"):
+        session.sql(f"CREATE TABLE t AS SELECT {value} AS v")
+    assert judge.commits(tmp_path / "t") == []
 
 
 def test_text_that_fits_is_converted(session):
@@ -293,9 +304,9 @@ def test_the_command(tmp_path):
 def test_types_that_delta_lacks_are_printed_and_stored_as_text(tmp_path):
     query = (
         "SELECT INTERVAL 1 DAY AS i, {'e': ['a'::ENUM('a')], 'n': 1} AS s, [1, 2]::INT[2] AS a,"
-        " '101'::BIT AS b FROM range(1) ORDER BY i"
+        " '101'::BIT AS b, [1]::VARIANT AS v FROM range(1) ORDER BY i"
     )
-    expected = {"i": "1 day", "s": {"e": ["a"], "n": 1}, "a": [1, 2], "b": "101"}
+    expected = {"i": "1 day", "s": {"e": ["a"], "n": 1}, "a": [1, 2], "b": "101", "v": "[1]"}
     done = run("sql", f"CREATE TABLE t AS {query}; {query}", "--json", f"--catalog=a={tmp_path}")
     assert json.loads(done.stdout.splitlines()[1]) == expected
     assert judge.query(tmp_path / "t") == [expected]

@@ -166,6 +166,20 @@ def test_history_tables_as_their_current_rows(query, seed, sqlite, tmp_path):
     assert kinds == {(True, "recompute"), (False, "incremental")}
 
 
+def test_history_that_is_taken_back(sqlite, tmp_path):
+    shop(sqlite)
+    query, orders = "SELECT id, n FROM current(lake.orders)", tmp_path / "orders"
+    lakefeed.load(sqlite.url, "orders", orders)
+    first = in_source(sqlite, query)
+    sqlite.run("UPDATE orders SET n = -1 WHERE id < 3", "DELETE FROM orders WHERE id = 9")
+    lakefeed.load(sqlite.url, "orders", orders)
+    with Stream(f"INSERT INTO lake.out {query}", {"lake": tmp_path}) as stream:
+        stream.step()
+        lakefeed.Table(orders).restore(0)
+        assert stream.step().kind == "incremental"
+    assert lakes.stored(tmp_path / "out") == first
+
+
 def test_from_a_database_to_a_live_join_in_two_commands(pg, sqlite, tmp_path):
     shop(pg)
     flags = ["--catalog", f"lake={tmp_path}/lake/public", "--database", "db=OUT", "--key", "id"]

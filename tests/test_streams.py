@@ -86,6 +86,21 @@ def test_files_of_other_keys_are_not_read(query, count, lake):
     assert (done.kind, ids(lake)) == ("incremental", [1, 2, 3, *recent])
 
 
+@pytest.mark.parametrize(
+    "into",
+    ["INSERT INTO out", "CREATE TABLE out (total INT, d DATE, v STRING); INSERT INTO out BY NAME"],
+    ids=["own columns", "declared"],
+)
+def test_totals_read_no_old_row_of_their_groups(into, lake):
+    sql = f"{into} SELECT v, sum(id) AS total FROM t GROUP BY v"
+    step(lake, sql)
+    [old] = lakefeed.Table(lake / "t").files()
+    Path(old.location).unlink()
+    write(lake / "t", [10])
+    assert step(lake, sql).kind == "incremental"
+    assert judge.query(lake / "out", "SELECT v, total FROM t") == [{"v": "a", "total": 16}]
+
+
 def vacuumed(lake):
     write(lake / "t", [2, 3, 4], mode="overwrite")
     lakefeed.Table(lake / "t").vacuum("0s", force=True)

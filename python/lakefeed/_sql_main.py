@@ -52,7 +52,8 @@ def main(descriptor: int) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Error as error:
-        message = str(error).removeprefix("IOError: ")
+        # An error of DuckDB's that came through the engine still quotes the rewritten SQL.
+        message = str(error).removeprefix("IOError: ").partition(r"\n\nLINE ")[0]
         kind, status = _KINDS.get(type(error), ("failed", 1))
     except KeyboardInterrupt:
         message, kind, status = "interrupted", "cancelled", 130

@@ -21,14 +21,20 @@ _TEXT = (
     "bignum",
     "union",
 )
+# DuckDB would hand the largest integers over unchecked, and a variant as its bytes.
+_OTHERS = {"hugeint": "DECIMAL(38, 0)", "uhugeint": "DECIMAL(38, 0)", "variant": "JSON"}
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """A value of the output, as SQL over the query's columns."""
+    """A value of the output, as SQL over the query's columns.
+
+    `holds` names the query's column whose values it has unchanged, if there is one.
+    """
 
     name: str
     sql: str
+    holds: str | None = None
 
 
 def select_list(assignments: Sequence[Assignment]) -> str:
@@ -42,20 +48,32 @@ def as_new_columns(columns: Sequence[Column], names: Sequence[str] | None) -> li
     for column, name in zip(columns, names, strict=True):
         if column.type.id == "null":
             raise UsageError(f"the column '{name}' has no type; write CAST(NULL AS type)")
-        assignments.append(Assignment(name, storable(quoted(column.name), column.type)))
+        as_it_is = is_exact(column.type) or _storable_type(column.type) is None
+        value = storable(quoted(column.name), column)
+        assignments.append(Assignment(name, value, column.name if as_it_is else None))
     return assignments
 
 
-def storable(value: str, kind: Any) -> str:
+def storable(value: str, column: Column) -> str:
     """`value` with text in place of the types that Delta lacks, at any depth."""
-    stored = _storable_type(kind)
-    return f"CAST({value} AS {stored})" if stored else value
+    stored = _storable_type(column.type)
+    return f"CAST({value} AS {stored})" if stored else _finite(value, column)
+
+
+def _finite(value: str, column: Column) -> str:
+    """DuckDB would hand an infinity over as a day in some far year."""
+    if not column.type.id.startswith(("date", "timestamp")):
+        return value
+    message = literal(f"the column '{column.name}' has an infinite time; cast it to VARCHAR")
+    return f"CASE WHEN isinf({value}) THEN error({message}) ELSE {value} END"
 
 
 def _storable_type(kind: Any) -> str | None:
     """None if it is storable as it is."""
     if kind.id in _TEXT:
         return "VARCHAR"
+    if kind.id in _OTHERS:
+        return _OTHERS[kind.id]
     if kind.id not in ("list", "array", "struct", "map"):
         return None
     children = kind.children[:1] if kind.id == "array" else kind.children
@@ -84,7 +102,9 @@ def into_columns(
         if target is None:
             known = ", ".join(schema.names)
             raise UsageError(f"there is no column '{name}'; the columns are {known}")
-        assignments.append(Assignment(target.name, _converted(column, target)))
+        as_it_is = column.type == target.type or (is_exact(column.type) and is_exact(target.type))
+        value = _finite(_converted(column, target), target)
+        assignments.append(Assignment(target.name, value, column.name if as_it_is else None))
     return assignments
 
 

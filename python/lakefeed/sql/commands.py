@@ -13,7 +13,14 @@ from lakefeed.errors import UsageError
 from lakefeed.sql import statements
 from lakefeed.sql.assignment import storable
 from lakefeed.sql.catalog import Catalog, Database
-from lakefeed.sql.connection import BATCH_ROWS, Limits, quoted, retryable_reads, translated_errors
+from lakefeed.sql.connection import (
+    BATCH_ROWS,
+    Column,
+    Limits,
+    quoted,
+    retryable_reads,
+    translated_errors,
+)
 from lakefeed.sql.session import Session
 from lakefeed.sql.stream import Step, Stream
 from lakefeed.writing import WriteResult
@@ -122,8 +129,8 @@ def _limits(flags: Flags) -> Limits:
 def _print_rows(relation: Any, flags: Flags, as_json: bool) -> None:
     with translated_errors():
         values = (
-            f"{storable(f'#{at + 1}', kind)} AS {quoted(relation.columns[at])}"
-            for at, kind in enumerate(relation.types)
+            f"{storable(f'#{at}', column)} AS {quoted(column.name)}"
+            for at, column in enumerate(map(Column, relation.columns, relation.types), 1)
         )
         rows = relation.project(", ".join(values)).to_arrow_reader(BATCH_ROWS)
     with rows:

@@ -298,12 +298,9 @@ def _apply_changes(work: Work, query: _Query, output: Output, state: State, forc
 
 
 def _changes(work: Work, query: _Query, output: Output) -> str | None:
-    plan, names = query.plan, [each.name for each in query.assignments]
-    as_computed = [each.sql for each in query.assignments] == [
-        quoted(c.name) for c in query.columns
-    ]
-    if plan.totals and output.table and as_computed:
-        return plan.totals.changes(work, output.table, names)
+    plan, stored = query.plan, {each.holds: each.name for each in query.assignments}
+    if plan.totals and output.table and all(each.name in stored for each in query.columns):
+        return plan.totals.changes(work, output.table, [stored[c.name] for c in query.columns])
     return plan.root.changes(work) if plan.root else None
 
 

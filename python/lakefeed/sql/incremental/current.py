@@ -12,7 +12,16 @@ from lakefeed.sql.incremental.relations import (
     stored_changes,
     unless_too_many,
 )
-from lakefeed.sql.incremental.work import Kept, Side, Work, difference, has_one_form, netted
+from lakefeed.sql.incremental.work import (
+    WEIGHT,
+    Side,
+    Work,
+    difference,
+    has_one_form,
+    netted,
+    union_all,
+    with_sign,
+)
 
 _SYSTEM = ("__timestamp", "__is_deleted", "__is_full_load")
 
@@ -25,8 +34,9 @@ class Current(Relation):
     ) -> None:
         self._place = place
         self.columns = columns
-        self._stored = stored
         self._key = [column for column in stored if column.name in version.info["key"]]
+        used = {*_SYSTEM, *(column.name for column in self._key + columns)}
+        self._used = [column for column in stored if column.name in used]
         # In what sql2deltalake wrote, rows of one key can tie; only the engine knows which wins.
         ours = version.info["properties"].keys() & {"lakefeed.key", "lakefeed.sql2deltalake"}
         self._by_key = (
@@ -44,16 +54,16 @@ class Current(Relation):
             )
             return f"SELECT {listed(self.columns)} FROM {source}"
         # A key that once had a wanted value may have lost it, so all its rows are looked at.
-        return self._newest(work, version, self._keys_of(work, scanned(work, version, where)))
+        history = self._history_of(work, version, scanned(work, version, where))
+        return self._newest(work, version, history)
 
     def changes(self, work: Work) -> str | None:
         old, new = (work.version(self._place, side) for side in Side)
-        used = {*_SYSTEM, *(column.name for column in self._key + self.columns)}
-        history = stored_changes(work, self._place, [c for c in self._stored if c.name in used])
+        history = stored_changes(work, self._place, self._used)
         if not history or not history.rows:
             return None
-        full_load = work.connection.run(
-            f"SELECT 1 FROM {history.name} WHERE __is_full_load LIMIT 1"
+        [(full_load, only_added)] = work.connection.run(
+            f"SELECT bool_or(__is_full_load), min({WEIGHT}) = 1 FROM {history.name}"
         )
         if full_load or not self._by_key:
             after, before = self.rows(work, Side.NEW), self.rows(work, Side.OLD)
@@ -61,8 +71,12 @@ class Current(Relation):
             self._full_loads = {
                 _identity(version): self._last_full_load(work, old) for version in (old, new)
             }
-            keys = self._keys_of(work, history.name)
-            after, before = self._newest(work, new, keys), self._newest(work, old, keys)
+            earlier = work.keep(self._history_of(work, old, history.name)).sql
+            if only_added:
+                later = union_all([earlier, with_sign(history, 1)])
+            else:
+                later = self._history_of(work, new, history.name)
+            after, before = self._newest(work, new, later), self._newest(work, old, earlier)
         changes = work.keep(netted(difference(after, before), self.columns))
         return unless_too_many(changes, self._place, new)
 
@@ -70,18 +84,20 @@ class Current(Relation):
         how = "from the keys that changed" if self._by_key else "by comparing them all"
         yield f"current rows of {self._place.name}, {how}"
 
-    def _keys_of(self, work: Work, source: str) -> Kept:
-        return distinct_keys(work, [quoted(column.name) for column in self._key], source)
-
-    def _newest(self, work: Work, version: Version, keys: Kept) -> str:
+    def _history_of(self, work: Work, version: Version, rows: str) -> str:
+        """All that `version` has for the keys in `rows`."""
+        keys = distinct_keys(work, [quoted(column.name) for column in self._key], rows)
         terms = (Term(quoted(c.name), c.name, key_name(at), True) for at, c in enumerate(self._key))
         restriction = Restriction(keys, tuple(terms))
         source = scanned(work, version, scan_filter(work, [restriction], self._key))
+        return f"SELECT {listed(self._used)} FROM {source}{restriction.semi_join}"
+
+    def _newest(self, work: Work, version: Version, history: str) -> str:
         start = self._last_full_load(work, version)
         era = "" if start is None else f"WHERE epoch_us(__timestamp) >= {start}"
         newest = f"row_number() OVER (PARTITION BY {listed(self._key)} ORDER BY __timestamp DESC)"
         return (
-            f"SELECT {listed(self.columns)} FROM {source}{restriction.semi_join} {era}"
+            f"SELECT {listed(self.columns)} FROM ({history}) {era}"
             f" QUALIFY {newest} = 1 AND __is_deleted IS NOT TRUE"
         )
 
