@@ -37,7 +37,8 @@ def killed_in_turn(forks, folder, stream):
         shutil.rmtree(folder)
         shutil.copytree(start, folder)
         faults = {"FAULT_ROOT": str(folder), "FAULT_ACTION": "kill", "FAULT_AT": str(number)}
-        status = forks.step(faults | {"TMPDIR": str(folder.parent)}, **stream)
+        # With one worker, every run has the same operations.
+        status = forks.step(faults | {"TMPDIR": str(folder.parent)}, workers=1, **stream)
         if status == 0:
             return
         assert status == -signal.SIGKILL
