@@ -36,6 +36,7 @@ bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/log_mode.py
 	$(BIN)/python bench/sync.py
 	$(BIN)/python bench/delta_engine.py
+	$(BIN)/python bench/dbt_models.py
 	$(BIN)/python bench/change_feed.py
 	$(BIN)/python bench/streams.py
 
@@ -56,6 +57,9 @@ CXX_FILES = $(shell find src python tests bench -name '*.cc' -o -name '*.h')
 	scripts/system_packages.sh $*
 	$(BIN)/pip install --quiet --group $*
 	touch $@
+
+# dbt's install takes pathspec back to a version that mypy refuses. dbt also works with the later one.
+.venv/.lint: $(wildcard .venv/.test)
 
 .venv/.stores: scripts/store_servers.sh .venv/.created
 	scripts/store_servers.sh $(BIN)

@@ -12,6 +12,7 @@
 #include "call.h"
 #include "changes.h"
 #include "drop_in.h"
+#include "folders.h"
 #include "lakefeed/core/version.h"
 #include "lakefeed/delta/perform.h"
 #include "lakefeed/history/describe.h"
@@ -125,4 +126,5 @@ NB_MODULE(_engine, module) {
   lakefeed::python::BindChanges(module);
   lakefeed::python::BindDropIn(module);
   lakefeed::python::BindSync(module);
+  lakefeed::python::BindFolders(module);
 }

@@ -215,13 +215,16 @@ class Table:
         unset: Sequence[str] | None = None,
         add_constraints: Mapping[str, str] | None = None,
         drop_constraints: Sequence[str] | None = None,
+        description: str | None = None,
+        comments: Mapping[str, str] | None = None,
         **options: Unpack[CommitOptions],
     ) -> WriteResult:
         """Changes columns, properties (`set`, `unset`) and CHECK constraints in one commit."""
         columns = {"add": add, "rename": rename, "drop": drop, "widen": widen}
         constraints = {"add_constraints": add_constraints, "drop_constraints": drop_constraints}
+        texts = {"description": description, "comments": comments}
         return self._change(
-            "alter", {**columns, "set": set, "unset": unset, **constraints, **options}
+            "alter", {**columns, "set": set, "unset": unset, **constraints, **texts, **options}
         )
 
     def optimize(
@@ -236,6 +239,10 @@ class Table:
         return self._change(
             "optimize", {"sort_by": sort_by, "z_order_by": z_order_by, "where": where, **options}
         )
+
+    def compact(self, **options: Unpack[ChangeOptions]) -> WriteResult:
+        """Merges small files only where 32 of about one size have gathered, so it is cheap."""
+        return self._change("compact", options)
 
     def restore(
         self,

@@ -17,6 +17,7 @@ class CommitOptions(TypedDict, total=False):
     engine_info: str | None
     txn_app_id: str | None
     txn_version: int | None
+    base_version: int | None
     max_retries: int | None
     retry_backoff: float | None
     retry_max_delay: float | None

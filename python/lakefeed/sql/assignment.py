@@ -10,7 +10,7 @@ from lakefeed.errors import UsageError
 from lakefeed.sql.connection import Column, Connection, is_exact, literal, quoted
 from lakefeed.sql.statements import Insert
 
-_TEXT = (
+TEXT_TYPES = (
     "time",
     "time with time zone",
     "time_ns",
@@ -70,7 +70,7 @@ def _finite(value: str, column: Column) -> str:
 
 def _storable_type(kind: Any) -> str | None:
     """None if it is storable as it is."""
-    if kind.id in _TEXT:
+    if kind.id in TEXT_TYPES:
         return "VARCHAR"
     if kind.id in _OTHERS:
         return _OTHERS[kind.id]
@@ -103,7 +103,7 @@ def into_columns(
             known = ", ".join(schema.names)
             raise UsageError(f"there is no column '{name}'; the columns are {known}")
         as_it_is = column.type == target.type or (is_exact(column.type) and is_exact(target.type))
-        value = _finite(_converted(column, target), target)
+        value = _finite(converted(column, target), target)
         assignments.append(Assignment(target.name, value, column.name if as_it_is else None))
     return assignments
 
@@ -117,7 +117,7 @@ def _check_count(columns: Sequence[Column], names: Sequence[str]) -> None:
         raise UsageError(f"a column is named twice among {', '.join(names)}")
 
 
-def _converted(column: Column, target: Column) -> str:
+def converted(column: Column, target: Column) -> str:
     """A cast that fails where it would round or drop something, except into a float."""
     value = quoted(column.name)
     if str(column.type) == str(target.type):

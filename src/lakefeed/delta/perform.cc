@@ -64,6 +64,13 @@ Result<Json> PerformOptimize(const Call& call) {
   return call.Report(Optimize(call.table, options, call.context));
 }
 
+Result<Json> PerformCompact(const Call& call) {
+  const ChangeOptions options = ParseChangeOptions(call.in);
+  ARROW_RETURN_NOT_OK(call.in.Finish());
+  return call.Report(CompactSmallFiles(call.table, options.FilesFor(call.table.snapshot()),
+                                       options.budget, call.context));
+}
+
 Result<Json> PerformVacuum(const Call& call) {
   const VacuumOptions options = ParseVacuumOptions(call.in);
   ARROW_RETURN_NOT_OK(call.in.Finish());
@@ -118,9 +125,9 @@ Result<storage::StoragePtr> TakeTarget(Arguments& in) {
 Result<Json> Perform(std::string_view operation, Table& table, const Json& arguments,
                      const ReaderPtr& data, Context& context) {
   static const std::map<std::string_view, Result<Json> (*)(const Call&)> kOperations = {
-      {"delete", PerformDelete},     {"update", PerformUpdate},  {"merge", PerformMerge},
-      {"alter", PerformAlter},       {"vacuum", PerformVacuum},  {"checkpoint", PerformCheckpoint},
-      {"optimize", PerformOptimize}, {"restore", PerformRestore}};
+      {"delete", PerformDelete},     {"update", PerformUpdate},   {"merge", PerformMerge},
+      {"alter", PerformAlter},       {"vacuum", PerformVacuum},   {"checkpoint", PerformCheckpoint},
+      {"optimize", PerformOptimize}, {"restore", PerformRestore}, {"compact", PerformCompact}};
   Arguments in(arguments);
   return Timed(context, [&] { return kOperations.at(operation)({table, in, data, context}); });
 }

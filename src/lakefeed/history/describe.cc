@@ -101,6 +101,8 @@ Result<Json> DescribeTable(const delta::Table& table) {
   Json columns = Json::array();
   for (const auto& field : snapshot.schema->fields()) {
     columns.push_back({{"name", field->name()}, {"type", delta::TypeName(*field->type())}});
+    if (const auto comment = StringMember(delta::FieldMetadata(*field), "comment"))
+      columns.back()["comment"] = *comment;
   }
   Json info = {{"location", table.location()},
                {"version", snapshot.version},

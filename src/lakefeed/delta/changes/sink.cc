@@ -59,24 +59,10 @@ class Sink {
  private:
   Status CheckBase(const Table& latest) const {
     if (!options_.base_version) return Status::OK();
-    const int64_t base = *options_.base_version;
-    if (base > latest.version()) {
-      return Fail(ErrorKind::kConflict,
-                  "{} has no version {}, so it was removed or made anew; read it again",
-                  latest.location(), base);
-    }
-    for (int64_t version = base + 1; version <= latest.version(); ++version) {
-      const auto commit = latest.ReadCommit(version);
-      if (!IsKind(commit.status(), ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(commit.status());
-      const auto is_ours = [&](const Txn& txn) { return options_.positions.contains(txn.app_id); };
-      if (commit.ok() && !commit->ChangesData() && std::ranges::none_of(commit->txns, is_ours))
-        continue;
-      return Fail(ErrorKind::kConflict,
-                  "another writer changed {} in version {}, after the base version {}; read its "
-                  "positions again",
-                  latest.location(), version, base);
-    }
-    return Status::OK();
+    return CheckUnchangedSince(latest, *options_.base_version, [&](const Actions& commit) {
+      return std::ranges::any_of(
+          commit.txns, [&](const Txn& txn) { return options_.positions.contains(txn.app_id); });
+    });
   }
 
   Result<bool> IsReplay(const Table& latest) const {
@@ -246,7 +232,6 @@ class Sink {
 SinkOptions ParseSinkOptions(Arguments& in) {
   static constexpr std::array<std::string_view, 2> kAnswers = {"fail", "ignore"};
   SinkOptions options{.replace = in.Flag("replace").value_or(false),
-                      .base_version = in.Number<int64_t>("base_version"),
                       .change_column = in.Text("change_column"),
                       .all_must_match = in.Choice("on_unmatched", kAnswers).value_or(0) == 0,
                       .commit_positions = in.Flag("commit_positions").value_or(false),
@@ -266,8 +251,7 @@ SinkOptions ParseSinkOptions(Arguments& in) {
   }
   if (const auto txn = std::exchange(change.commit.txn, std::nullopt))
     options.positions[txn->app_id] = txn->version;
-  if (options.base_version.value_or(0) < -1)
-    in.Reject("base_version is a version, or -1 for no table");
+  options.base_version = std::exchange(change.commit.base_version, std::nullopt);
   if (options.replace && options.change_column)
     in.Reject("give replace or change_column, not both");
   if (options.write.schema_mode == SchemaMode::kOverwrite && !options.replace)

@@ -75,6 +75,7 @@ class Alteration {
     for (const auto& [path, type] : options_.widen) ARROW_RETURN_NOT_OK(Widen(path, type));
     ARROW_RETURN_NOT_OK(RenameAll());
     for (const auto& [path, type] : options_.add) ARROW_RETURN_NOT_OK(Add(path, type));
+    ARROW_RETURN_NOT_OK(Describe());
     ARROW_RETURN_NOT_OK(transaction_.SetMetadata(wanted_));
     if (transaction_.empty()) return Outcome{transaction_.base()};
     if (RowRules::Of(transaction_.base().snapshot()).ok()) {
@@ -114,6 +115,20 @@ class Alteration {
     }
     ARROW_RETURN_NOT_OK(transaction_.SetMetadata(wanted_));
     wanted_ = transaction_.planned();
+    return Status::OK();
+  }
+
+  Status Describe() {
+    if (options_.description) wanted_.metadata.description = options_.description;
+    if (options_.description == "") wanted_.metadata.description.reset();
+    for (const auto& comment : options_.comments) {
+      ARROW_RETURN_NOT_OK(Replace(wanted_, comment.first, [&](const FieldPtr& field) {
+        Json metadata = FieldMetadata(*field);
+        metadata["comment"] = comment.second;
+        if (comment.second.empty()) metadata.erase("comment");
+        return WithFieldMetadata(field, metadata);
+      }));
+    }
     return Status::OK();
   }
 
@@ -259,9 +274,9 @@ std::vector<std::pair<std::string, TypePtr>> ParseTypedColumns(Arguments& in, co
 
 AlterOptions ParseAlterOptions(Arguments& in) {
   AlterOptions options{
-      ParseTypedColumns(in, "add"),   in.Map("rename"), in.List("drop").value_or(Names()),
-      ParseTypedColumns(in, "widen"), in.Map("set"),    in.List("unset").value_or(Names()),
-      ParseChangeOptions(in)};
+      ParseTypedColumns(in, "add"),   in.Map("rename"),       in.List("drop").value_or(Names()),
+      ParseTypedColumns(in, "widen"), in.Map("set"),          in.List("unset").value_or(Names()),
+      ParseChangeOptions(in),         in.Text("description"), in.Map("comments")};
   for (const auto& [name, sql] : in.Map("add_constraints"))
     options.set["delta.constraints." + Lower(name)] = sql;
   for (const std::string& name : in.List("drop_constraints").value_or(Names())) {

@@ -18,6 +18,8 @@ struct AlterOptions {
   StringMap set;  ///< Properties, among them `delta.constraints.NAME`.
   Names unset;
   ChangeOptions change;
+  std::optional<std::string> description;
+  StringMap comments;  ///< By column, after renaming and adding. An empty one is removed.
 };
 
 AlterOptions ParseAlterOptions(Arguments& in);

@@ -40,12 +40,33 @@ CommitOptions ParseCommitOptions(Arguments& in) {
   if (app_id && version) options.txn = {*app_id, *version};
   if (app_id.has_value() != version.has_value())
     in.Reject("give txn_app_id and txn_version together");
+  options.base_version = in.Number<int64_t>("base_version");
+  if (options.base_version.value_or(0) < -1)
+    in.Reject("base_version is a version, or -1 for no table");
   options.max_retries = in.Number<uint16_t>("max_retries").value_or(options.max_retries);
   options.backoff_seconds = in.Number<double>("retry_backoff").value_or(options.backoff_seconds);
   options.max_backoff_seconds =
       in.Number<double>("retry_max_delay").value_or(options.max_backoff_seconds);
   options.jitter_seconds = in.Number<double>("retry_jitter").value_or(options.jitter_seconds);
   return options;
+}
+
+Status CheckUnchangedSince(const Table& latest, int64_t base,
+                           const std::function<bool(const Actions&)>& also_counts) {
+  if (base > latest.version()) {
+    return Fail(ErrorKind::kConflict,
+                "{} has no version {}, so it was removed or made anew; read it again",
+                latest.location(), base);
+  }
+  for (int64_t version = base + 1; version <= latest.version(); ++version) {
+    const auto commit = latest.ReadCommit(version);
+    if (!IsKind(commit.status(), ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(commit.status());
+    if (commit.ok() && !commit->ChangesData() && !(also_counts && also_counts(*commit))) continue;
+    return Fail(ErrorKind::kConflict,
+                "another writer changed {} in version {}, after the base version {}; read it again",
+                latest.location(), version, base);
+  }
+  return Status::OK();
 }
 
 Json ToJson(const Outcome& outcome) {
@@ -69,6 +90,8 @@ Result<Outcome> WithRetries(const Table& table, const CommitOptions& options, Co
     } else if (table.snapshot().exists()) {
       return Fail(ErrorKind::kUsage, "the Delta table at {} is gone", table.location());
     }
+    if (options.base_version)
+      ARROW_RETURN_NOT_OK(CheckUnchangedSince(latest, *options.base_version));
     auto outcome = CatchExceptions([&] { return attempt(latest); });
     if (!IsKind(outcome.status(), ErrorKind::kConflict) || retry >= options.max_retries)
       return outcome;

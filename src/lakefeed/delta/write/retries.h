@@ -18,6 +18,8 @@ struct CommitOptions {
   Json metadata;  ///< Members to add to `commitInfo`.
   /// If the table has this application at this version or a later one, nothing is written.
   std::optional<Txn> txn;
+  /// The version that the caller has read; -1 for no table. Rows must not have changed since.
+  std::optional<int64_t> base_version;
   int max_retries = 30;
   double backoff_seconds = 0.02;  ///< Before the first retry; it doubles from there.
   double max_backoff_seconds = 1;
@@ -27,6 +29,10 @@ struct CommitOptions {
 };
 
 CommitOptions ParseCommitOptions(Arguments& in);
+
+/// A conflict if a commit after `base` changed rows, or is one that `also_counts`.
+Status CheckUnchangedSince(const Table& latest, int64_t base,
+                           const std::function<bool(const Actions&)>& also_counts = {});
 
 /// The outcome of a write: the table afterwards, and what was done.
 struct Outcome {

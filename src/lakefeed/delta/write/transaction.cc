@@ -238,6 +238,8 @@ Result<Table> Transaction::Commit(const Operation& operation, Context& context,
     if (!IsKind(winner.status(), ErrorKind::kNotFound)) {
       ARROW_RETURN_NOT_OK(winner.status());
       ARROW_RETURN_NOT_OK(CheckAgainst(*winner, version));
+      if (options.base_version && winner->ChangesData())
+        return Fail(ErrorKind::kConflict, "another writer changed {} first", base_.location());
       ARROW_ASSIGN_OR_RAISE(latest, After(latest, std::move(*winner)));
       continue;
     }

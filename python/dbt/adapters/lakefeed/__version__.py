@@ -1,0 +1,3 @@
+from lakefeed import __version__
+
+version = __version__

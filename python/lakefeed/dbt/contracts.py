@@ -1,0 +1,61 @@
+"""The keys of a contract. DuckDB would check them with indexes, which must fit in memory."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lakefeed.dbt.session import Session
+from lakefeed.errors import CheckError, UsageError
+from lakefeed.sql.connection import quoted
+
+KEY_CONSTRAINTS = ("primary_key", "unique", "foreign_key")
+
+_REFERENCE = re.compile(r"(.+?)\s*\((.+)\)\s*", re.DOTALL)
+
+
+def _constraints(model: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], list[str]]]:
+    for column in model["columns"].values():
+        name = quoted(column["name"]) if column.get("quote") else column["name"]
+        yield from ((constraint, [name]) for constraint in column["constraints"])
+    yield from ((constraint, constraint["columns"]) for constraint in model.get("constraints", []))
+
+
+def not_null_columns(model: Mapping[str, Any]) -> set[str]:
+    return {
+        name.strip('"').lower()
+        for constraint, columns in _constraints(model)
+        if constraint["type"] in ("not_null", "primary_key")
+        for name in columns
+    }
+
+
+def check_keys(session: Session, model: Mapping[str, Any], added: str, all_rows: str) -> None:
+    """`all_rows` is SQL for the table as it would be, and `added` has the new ones among them."""
+    for constraint, columns in _constraints(model):
+        kind, key = constraint["type"], ", ".join(columns)
+        known = " AND ".join(f"{name} IS NOT NULL" for name in columns)
+        if kind == "primary_key" and session.rows(f"FROM {added} WHERE NOT ({known}) LIMIT 1"):
+            raise CheckError(f"NOT NULL constraint failed: the primary key ({key}) has a NULL")
+        if kind == "foreign_key":
+            table, referenced = _reference(constraint)
+            offenders = (
+                f"SELECT {key} FROM {added} WHERE {known} EXCEPT SELECT {referenced} FROM {table}"
+            )
+            fault = f"is not in {table}"
+        elif kind in KEY_CONSTRAINTS:
+            touched = "" if all_rows == added else f" SEMI JOIN {added} USING ({key})"
+            offenders = f"SELECT {key} FROM {all_rows}{touched} WHERE {known} GROUP BY ALL HAVING count(*) > 1"
+            fault = "occurs more than once"
+        else:
+            continue
+        if found := session.rows(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({offenders}) LIMIT 1"):
+            value = ", ".join(found[0])[:80]
+            raise CheckError(f"{kind} constraint failed: ({key}) = ({value}) {fault}")
+
+
+def _reference(constraint: Mapping[str, Any]) -> tuple[str, str]:
+    if constraint.get("to") and constraint.get("to_columns"):
+        return constraint["to"], ", ".join(constraint["to_columns"])
+    if found := _REFERENCE.fullmatch(constraint.get("expression") or ""):
+        return found[1], found[2]
+    raise UsageError("a foreign_key needs `to` and `to_columns`")

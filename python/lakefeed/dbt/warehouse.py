@@ -1,0 +1,83 @@
+"""What is stored: tables at ROOT/schema/name, and views as files beside them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from lakefeed import _engine
+from lakefeed._arguments import encode
+from lakefeed.errors import Error, UsageError
+
+Options = Mapping[str, Any] | None
+
+_VIEWS = "_lakefeed_views"
+
+
+@dataclass(frozen=True)
+class StoredView:
+    definition: str  # What follows the name in CREATE VIEW.
+    description: str = ""
+    comments: dict[str, str] = field(default_factory=dict)
+
+
+def engine_options(options: Options) -> dict[str, Any]:
+    return {
+        "bearer_token" if name.lower() == "access_token" else name: value
+        for name, value in (options or {}).items()
+    }
+
+
+def open_folder(location: str, options: Options) -> _engine.Folder:
+    return _engine.Folder.open(location, encode({"storage_options": engine_options(options)}))
+
+
+@dataclass(frozen=True)
+class Root:
+    """Without a location it holds nothing, and its views last for one run."""
+
+    location: str | None
+    options: Options = field(repr=False)
+
+    def holds(self, location: str) -> bool:
+        return self.location is not None and location.startswith(self.location.rstrip("/") + "/")
+
+    def location_of(self, schema: str, name: str) -> str:
+        if self.location is None:
+            raise UsageError(f"{schema}.{name} has no location; give the profile a root_path")
+        return "/".join([self.location.rstrip("/"), *map(_engine.folder_for, [schema, name])])
+
+    def schemas(self) -> list[str]:
+        return self._folder().names("") if self.location else []
+
+    def tables(self, schema: str) -> list[str]:
+        return self._folder().names(schema) if self.location else []
+
+    def views(self, schema: str) -> list[str]:
+        if not self.location:
+            return []
+        files = self._folder().entries(f"{_engine.folder_for(schema)}/{_VIEWS}")
+        return [_engine.name_of_folder(file[:-5]) for file in files if file.endswith(".json")]
+
+    def read_view(self, schema: str, name: str) -> StoredView:
+        path = _view_path(schema, name)
+        try:
+            stored = json.loads(self._folder().read(path))
+            return StoredView(stored["definition"], stored["description"], stored["comments"])
+        except (ValueError, KeyError, TypeError):
+            raise Error(f"{path} is damaged") from None
+
+    def save_view(self, schema: str, name: str, view: StoredView) -> None:
+        if self.location:
+            self._folder().put(_view_path(schema, name), json.dumps(asdict(view), indent=2) + "\n")
+
+    def remove_view(self, schema: str, name: str) -> None:
+        if self.location:
+            self._folder().remove(_view_path(schema, name))
+
+    def _folder(self) -> _engine.Folder:
+        return open_folder(self.location or "", self.options)
+
+
+def _view_path(schema: str, name: str) -> str:
+    return f"{_engine.folder_for(schema)}/{_VIEWS}/{_engine.folder_for(name)}.json"

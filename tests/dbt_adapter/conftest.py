@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+# dbt reports its use, and looks for a newer version, unless told not to.
+os.environ |= {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
+
+from dbt.tests.fixtures.project import *  # noqa: F403
+
+from support.dbt_project import Project
+
+
+@pytest.fixture(scope="class")
+def dbt_profile_target(tmp_path_factory):
+    root = tmp_path_factory.mktemp("warehouse")
+    return {"type": "lakefeed", "threads": 4, "database": "dbt", "root_path": str(root)}
+
+
+@pytest.fixture
+def dbt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+def pytest_itemcollected(item):
+    """The tests of a class share a project, so one process runs them."""
+    if item.cls:
+        item.add_marker(pytest.mark.xdist_group(item.cls.__name__))
