@@ -1,6 +1,6 @@
 """Runs one dbt project with lakefeed and with duckrun, and prints the figures as Markdown.
 
-Each figure is of a whole `dbt run`. Exits 1 if a result was wrong; a missed target is only reported.
+Each figure is of a whole `dbt run`. Exits 1 if a result was wrong, but not for a missed target.
 """
 
 import argparse

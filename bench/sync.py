@@ -59,7 +59,7 @@ def copiers(source: Postgres, target: Postgres, is_new: bool) -> dict[str, Calla
         write = psql(target, *before, f"COPY orders FROM STDIN (FORMAT {form}, FREEZE)", *after)
         return measure(["bash", "-o", "pipefail", "-c", f"{read} | {write}"])
 
-    ours = [COMMAND, "sync", source.url, target.url, "--mode", "full_refresh", "--json"]
+    ours = [COMMAND, "sync", source.url, target.url, "--mode", "full_refresh", "--json", "--quiet"]
     return {
         OURS: lambda: measure(ours),
         f"{PIPE}, text": lambda: pipe("text"),
@@ -109,25 +109,29 @@ def unchanged(source: Postgres, tables: int, rounds: int) -> None:
     for number in range(tables):
         source.run(
             f"CREATE TABLE many.t{number} (id int PRIMARY KEY, name text, at timestamptz)",
-            f"INSERT INTO many.t{number} SELECT i, md5(i::text), now() FROM generate_series(1, 100) i",
+            f"INSERT INTO many.t{number} "
+            "SELECT i, md5(i::text), now() FROM generate_series(1, 100) i",
         )
-    with scratch() as folder, Azurite(folder) as store:
-        with Distance(store.port, ROUND_TRIP_SECONDS) as far:
-            job = [COMMAND, "sync", source.url, f"az://{store.new_bucket()}/lake", "--schema=many"]
-            job += ["--json", *flags(store.options_at(far.endpoint))]
+    with (
+        scratch() as folder,
+        Azurite(folder) as store,
+        Distance(store.port, ROUND_TRIP_SECONDS) as far,
+    ):
+        job = [COMMAND, "sync", source.url, f"az://{store.new_bucket()}/lake", "--schema=many"]
+        job += ["--json", "--quiet", *flags(store.options_at(far.endpoint))]
 
-            def run(kind: str) -> Run:
-                # As on a new machine: nothing is cached.
-                with scratch() as cache:
-                    done = measure(job, {"LAKEFEED_CACHE_DIR": str(cache)})
-                kinds = [table["load"]["kind"] for table in json.loads(done.output)["tables"]]
-                expect("lakefeed's loads", kinds, [kind] * tables)
-                return done
+        def run(kind: str) -> Run:
+            # As on a new machine: nothing is cached.
+            with scratch() as cache:
+                done = measure(job, {"LAKEFEED_CACHE_DIR": str(cache)})
+            kinds = [table["load"]["kind"] for table in json.loads(done.output)["tables"]]
+            expect("lakefeed's loads", kinds, [kind] * tables)
+            return done
 
-            report.progress("the first run")
-            runs = {"First run": [run("full")]}
-            far.requests = 0
-            runs["Unchanged"] = [run("none") for _ in range(rounds)]
+        report.progress("the first run")
+        runs = {"First run": [run("full")]}
+        far.requests = 0
+        runs["Unchanged"] = [run("none") for _ in range(rounds)]
     report.heading(
         f"{tables} tables of 100 rows, on Azurite behind {ROUND_TRIP_SECONDS * 1e3:.0f} ms"
     )

@@ -2,7 +2,7 @@
 
 from deltalake import DeltaTable
 
-from support.dbt_project import values
+from support.dbt_project import twice, values
 
 GOOD = [(1, "a", 10), (2, None, 20)]
 BAD = {
@@ -26,7 +26,7 @@ def test_a_broken_constraint_leaves_the_table_as_it_was(dbt):
     for case, (row, message) in [*BAD.items(), ("fine", ((3, None, None), None))]:
         for kind, before in [("table", GOOD), ("incremental", [])]:
             name = f"{case}_{kind}"
-            rows = f"{{% if var('again', 0) %}} {values(*before, row)} {{% else %}} {values(*GOOD)} {{% endif %}}"
+            rows = twice(values(*GOOD), values(*before, row))
             sql = f"select id::int as id, v::text as v, n::int as n from ({rows})"
             dbt.model(name, sql, kind, contract={"enforced": True}, on_schema_change="fail")
             check = {"type": "check", "expression": "id > 0"}
@@ -34,7 +34,7 @@ def test_a_broken_constraint_leaves_the_table_as_it_was(dbt):
             expected[name] = message
     dbt.write("models/schema.yml", {"models": schema})
     assert dbt.run() == {}
-    failures = dbt.run("--vars", "again: 1")
+    failures = dbt.run("--vars", "again: true")
     for name, message in expected.items():
         if message:
             assert message in failures[name]

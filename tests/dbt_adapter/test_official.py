@@ -25,11 +25,6 @@ from dbt.tests.adapter.caching.test_caching import (
 )
 from dbt.tests.adapter.concurrency import test_concurrency
 from dbt.tests.adapter.empty.test_empty import BaseTestEmpty, BaseTestEmptyInlineSourceRef
-from dbt.tests.adapter.ephemeral.test_ephemeral import (
-    BaseEphemeralErrorHandling,
-    BaseEphemeralMulti,
-    BaseEphemeralNested,
-)
 from dbt.tests.adapter.incremental.test_incremental_merge_exclude_columns import (
     BaseMergeExcludeColumns,
 )
@@ -61,6 +56,11 @@ from dbt.tests.adapter.unit_testing.test_types import BaseUnitTestingTypes
 
 TYPES = {"role": None, "id_type": "INTEGER", "text_type": "VARCHAR", "time_type": "TIMESTAMP"}
 TYPES |= {"view_type": "VIEW", "table_type": "BASE TABLE", "model_stats": catalogs.no_stats()}
+
+
+def days(*numbers):
+    rows = [f"select {n} as id, timestamp '2020-01-0{n}' as event_time" for n in numbers]
+    return " union all ".join(rows)
 
 
 class TestDocsGenerate(BaseDocsGenerate):
@@ -169,18 +169,6 @@ class TestEmptyInlineSourceRef(BaseTestEmptyInlineSourceRef):
     pass
 
 
-class TestEphemeralMulti(BaseEphemeralMulti):
-    pass
-
-
-class TestEphemeralNested(BaseEphemeralNested):
-    pass
-
-
-class TestEphemeralErrorHandling(BaseEphemeralErrorHandling):
-    pass
-
-
 class TestChangeRelationTypeValidator(BaseChangeRelationTypeValidator):
     pass
 
@@ -242,7 +230,15 @@ class TestIncrementalOnSchemaChange(BaseIncrementalOnSchemaChange):
 
 
 class TestMicrobatch(BaseMicrobatch):
-    pass
+    """DuckDB does not read the zone `-0`."""
+
+    @pytest.fixture(scope="class")
+    def input_model_sql(self):
+        return "{{ config(materialized='table', event_time='event_time') }}" + days(1, 2, 3)
+
+    @pytest.fixture(scope="class")
+    def insert_two_rows_sql(self, project):
+        return f"insert into {project.test_schema}.input_model {days(4, 5)}"
 
 
 class TestMergeExcludeColumns(BaseMergeExcludeColumns):

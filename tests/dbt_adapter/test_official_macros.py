@@ -1,5 +1,10 @@
 """dbt's own tests of its cross-database macros."""
 
+import re
+
+import pytest
+from dbt.tests.adapter.utils import fixture_date_spine
+from dbt.tests.adapter.utils import fixture_get_intervals_between as intervals
 from dbt.tests.adapter.utils.test_any_value import BaseAnyValue
 from dbt.tests.adapter.utils.test_array_append import BaseArrayAppend
 from dbt.tests.adapter.utils.test_array_concat import BaseArrayConcat
@@ -8,14 +13,20 @@ from dbt.tests.adapter.utils.test_bool_or import BaseBoolOr
 from dbt.tests.adapter.utils.test_cast import BaseCast
 from dbt.tests.adapter.utils.test_cast_bool_to_text import BaseCastBoolToText
 from dbt.tests.adapter.utils.test_concat import BaseConcat
-from dbt.tests.adapter.utils.test_current_timestamp import BaseCurrentTimestampAware
+from dbt.tests.adapter.utils.test_current_timestamp import (
+    BaseCurrentTimestampAware,
+    BaseCurrentTimestampNaive,
+)
 from dbt.tests.adapter.utils.test_date import BaseDate
 from dbt.tests.adapter.utils.test_date_spine import BaseDateSpine
 from dbt.tests.adapter.utils.test_date_trunc import BaseDateTrunc
 from dbt.tests.adapter.utils.test_dateadd import BaseDateAdd
 from dbt.tests.adapter.utils.test_datediff import BaseDateDiff
 from dbt.tests.adapter.utils.test_equals import BaseEquals
-from dbt.tests.adapter.utils.test_escape_single_quotes import BaseEscapeSingleQuotesQuote
+from dbt.tests.adapter.utils.test_escape_single_quotes import (
+    BaseEscapeSingleQuotesBackslash,
+    BaseEscapeSingleQuotesQuote,
+)
 from dbt.tests.adapter.utils.test_except import BaseExcept
 from dbt.tests.adapter.utils.test_generate_series import BaseGenerateSeries
 from dbt.tests.adapter.utils.test_get_intervals_between import BaseGetIntervalsBetween
@@ -74,8 +85,18 @@ class TestDate(BaseDate):
     pass
 
 
+def as_on_postgres(sql):
+    """The other branches leave it to the database to see that a text is a date."""
+    return sql.replace("target.type == 'postgres'", "true")
+
+
 class TestDateSpine(BaseDateSpine):
-    pass
+    @pytest.fixture(scope="class")
+    def models(self):
+        return {
+            "test_date_spine.yml": fixture_date_spine.models__test_date_spine_yml,
+            "test_date_spine.sql": as_on_postgres(fixture_date_spine.models__test_date_spine_sql),
+        }
 
 
 class TestDateTrunc(BaseDateTrunc):
@@ -107,6 +128,22 @@ class TestGenerateSeries(BaseGenerateSeries):
 
 
 class TestGetIntervalsBetween(BaseGetIntervalsBetween):
+    @pytest.fixture(scope="class")
+    def models(self):
+        sql = as_on_postgres(intervals.models__test_get_intervals_between_sql)
+        return {
+            "test_get_intervals_between.yml": intervals.models__test_get_intervals_between_yml,
+            "test_get_intervals_between.sql": re.sub(r"09/(..)/2023", r"2023-09-\1", sql),
+        }
+
+
+@pytest.mark.skip(reason="DuckDB's current time has a zone; TestCurrentTimestampAware applies")
+class TestCurrentTimestampNaive(BaseCurrentTimestampNaive):
+    pass
+
+
+@pytest.mark.skip(reason="DuckDB doubles a quote; TestEscapeSingleQuotesQuote applies")
+class TestEscapeSingleQuotesBackslash(BaseEscapeSingleQuotesBackslash):
     pass
 
 

@@ -25,7 +25,8 @@ def test_views_locations_and_catalogs_are_found_again(dbt, tmp_path):
     dbt.write("models/sources.yml", {"sources": [{"name": "s", "tables": [table]}]})
     dbt.model("placed", values(*ROWS), "table", location=str(tmp_path / "else where"))
     dbt.model("golden", values(*ROWS), "table", database="gold", schema="x")
-    joined = "from {{ ref('placed') }} join {{ source('s', 't') }} using (id) semi join {{ ref('golden') }} using (id)"
+    joined = "from {{ ref('placed') }} join {{ source('s', 't') }} using (id)"
+    joined += " semi join {{ ref('golden') }} using (id)"
     dbt.model("z_inner", joined, "view", schema="staging")
     dbt.model("a_outer", "from {{ ref('z_inner') }}", "view", schema="staging")
     assert dbt.run() == {}
@@ -108,7 +109,8 @@ def test_hooks_change_tables_with_plain_sql(dbt):
     for number in range(4):
         dbt.model(f"m{number}", values(*ROWS), "table", post_hook=note)
     hooks = [
-        "with one as (select 1 as id) update {{ this }} set v = 'x;' from one where one.id = edited.id",
+        "with one as (select 1 as id) update {{ this }} "
+        "set v = 'x;' from one where one.id = edited.id",
         "delete from {{ this }} as e where e.n > (select min(n) from {{ this }}); -- Done.",
         "alter table {{ this }} rename column n to amount",
         "create temp table audit (a int); insert into audit values (1); drop table audit",
@@ -121,7 +123,8 @@ def test_hooks_change_tables_with_plain_sql(dbt):
 
 
 def test_seeds_and_snapshots_make_one_commit_or_none(dbt):
-    config = "{{ config(unique_key='id', strategy='check', check_cols='all', hard_deletes='invalidate') }}"
+    config = "{{ config(unique_key='id', strategy='check', check_cols='all', "
+        "hard_deletes='invalidate') }}"
     dbt.write(
         "snapshots/s.sql",
         f"{{% snapshot s %}} {config} from {{{{ ref('people') }}}} {{% endsnapshot %}}",
@@ -168,7 +171,8 @@ def test_a_history_table_is_read_in_three_ways_and_never_replaced(dbt, sqlite):
 def test_dbt_duckdbs_plugins_files_and_databases_keep_working(dbt, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import pyarrow as pa\nfrom dbt.adapters.duckdb.plugins import BasePlugin\n"
-        "class Plugin(BasePlugin):\n    def load(self, source):\n        return pa.table({'id': [1]})\n"
+        "class Plugin(BasePlugin):\n"
+        "    def load(self, source):\n        return pa.table({'id': [1]})\n"
     )
     (tmp_path / "in.csv").write_text("id\n2\n")
     dbt.profile |= {"module_paths": [str(tmp_path)], "plugins": [{"module": "mine"}]}
@@ -231,7 +235,8 @@ def test_the_shop_goes_from_a_database_through_two_builds(pg, place, tmp_path, r
         "CREATE TABLE customers (id int PRIMARY KEY, name text, country_code text)",
         "CREATE TABLE orders (id int PRIMARY KEY, customer_id int, day date, amount numeric(9,2))",
         "INSERT INTO customers VALUES (1, 'a', 'NL'), (2, 'b', 'NO')",
-        "INSERT INTO orders VALUES (1, 1, '2025-01-01', 10), (2, 2, '2025-01-02', 20), (3, 2, '2025-01-02', 5)",
+        "INSERT INTO orders VALUES (1, 1, '2025-01-01', 10), (2, 2, '2025-01-02', 20)",
+        "INSERT INTO orders VALUES (3, 2, '2025-01-02', 5)",
     )
     assert build() == [("Netherlands", 1, 10), ("Norway", 2, 25)]
     pg.run(

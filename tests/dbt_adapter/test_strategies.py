@@ -5,7 +5,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import lakefeed
 from support import judge
-from support.dbt_project import values
+from support.dbt_project import twice, values
 
 OLD = [(1, "a", 10), (2, "b", 20), (3, "c", 30)]
 NEW = [(2, "B", 5), (3, "C", 35), (4, "D", 40)]
@@ -72,10 +72,6 @@ HALVED = """{% macro get_incremental_halved_sql(given) %}
 update {{ given.target_relation }} set n = n // 2;
 insert into {{ given.target_relation }} from {{ given.temp_relation }} where n < 10
 {% endmacro %}"""
-
-
-def twice(old, new):
-    return f"{{% if var('again', false) %}} {new} {{% else %}} {old} {{% endif %}}"
 
 
 def run_again(dbt):
@@ -217,9 +213,9 @@ import lakefeed
 
 def model(dbt, session):
     dbt.config(materialized="incremental", {config})
-    top = session.sql(f"select max(id) from {{dbt.this}}").fetchone()[0] if {reads} else 1
+    top = session.sql(f"select max(id) from {{dbt.this}}").fetchall()[0][0] if {reads} else 1
     lakefeed.write({path!r}, pa.table({{"id": [7]}}))
-    again = session.sql(f"select max(id) from {{dbt.this}}").fetchone()[0] if {reads} else 1
+    again = session.sql(f"select max(id) from {{dbt.this}}").fetchall()[0][0] if {reads} else 1
     assert again == top
     return pa.table({{"id": [top + 1]}})
 """

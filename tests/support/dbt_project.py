@@ -60,3 +60,7 @@ class Project:
 def values(*rows, columns="id, v, n"):
     listed = ", ".join(repr(row).replace("None", "null").replace(",)", ")") for row in rows)
     return f"select * from (values {listed}) as t({columns})"
+
+
+def twice(old, new):
+    return f"{{% if var('again', false) %}} {new} {{% else %}} {old} {{% endif %}}"

@@ -1,7 +1,7 @@
 """The keys of a contract. DuckDB would check them with indexes, which must fit in memory."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from lakefeed.dbt.session import Session
@@ -29,6 +29,18 @@ def not_null_columns(model: Mapping[str, Any]) -> set[str]:
     }
 
 
+def repeats(source: str, key: Sequence[str]) -> str:
+    """SQL for the keys that occur more than once, less those with a NULL."""
+    known = " AND ".join(f"{name} IS NOT NULL" for name in key)
+    return f"SELECT {', '.join(key)} FROM {source} WHERE {known} GROUP BY ALL HAVING count(*) > 1"
+
+
+def first_row(session: Session, sql: str) -> str | None:
+    """For a message."""
+    found = session.rows(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({sql}) LIMIT 1")
+    return ", ".join(found[0])[:80] if found else None
+
+
 def check_keys(session: Session, model: Mapping[str, Any], added: str, all_rows: str) -> None:
     """`all_rows` is SQL for the table as it would be, and `added` has the new ones among them."""
     for constraint, columns in _constraints(model):
@@ -44,12 +56,11 @@ def check_keys(session: Session, model: Mapping[str, Any], added: str, all_rows:
             fault = f"is not in {table}"
         elif kind in KEY_CONSTRAINTS:
             touched = "" if all_rows == added else f" SEMI JOIN {added} USING ({key})"
-            offenders = f"SELECT {key} FROM {all_rows}{touched} WHERE {known} GROUP BY ALL HAVING count(*) > 1"
+            offenders = repeats(f"{all_rows}{touched}", columns)
             fault = "occurs more than once"
         else:
             continue
-        if found := session.rows(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({offenders}) LIMIT 1"):
-            value = ", ".join(found[0])[:80]
+        if (value := first_row(session, offenders)) is not None:
             raise CheckError(f"{kind} constraint failed: ({key}) = ({value}) {fault}")
 
 

@@ -22,7 +22,7 @@ _UNITS = {"KiB": 2**10, "MiB": _MIB, "GiB": 2**30, "TiB": 2**40}
 
 
 class LakeCursor:
-    """Passes for a DuckDB connection. `models` has the settings of the model that is being built."""
+    """Passes for a DuckDB connection. `models` has the settings of the model being built."""
 
     def __init__(self, duck: Any, environment: "Environment") -> None:
         self.catalog = environment.catalog

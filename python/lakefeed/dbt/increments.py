@@ -1,7 +1,7 @@
 """Applies a model's new rows to its table, in one commit.
 
-Plain appends and upserts go straight to the engine. Otherwise the rows that can change are copied to
-scratch space, where DuckDB runs the strategy's SQL, and the engine commits the difference.
+Plain appends and upserts go straight to the engine. Otherwise the rows that can change are copied
+to scratch space, where DuckDB runs the strategy's SQL, and the engine commits the difference.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from typing import Any
 from dbt_common.exceptions import CompilationError
 
 from lakefeed.dbt import contracts, merge_sql
-from lakefeed.dbt.columns import select_list, stored
+from lakefeed.dbt.columns import stored
 from lakefeed.dbt.merge_sql import DEST, SOURCE, with_dbt_aliases
 from lakefeed.dbt.settings import listed, unquoted
 from lakefeed.dbt.tables import CHANGED, Target
@@ -59,7 +59,7 @@ class Increment:
     def take(self, stage: str, on_schema_change: str) -> None:
         session, settings = self._session, self._target.settings
         columns = stored(session.columns(stage), self._old, settings.timestamp_ntz)
-        storable = f"(SELECT {select_list(columns)} FROM {stage})"
+        storable = f"(SELECT {columns} FROM {stage})"
         given = session.columns(storable)
         self._plan_columns(given, on_schema_change)
         wanted = _by_name(self._new)
@@ -219,12 +219,10 @@ class Increment:
         )
 
     def _refuse_repeats(self, key: Sequence[Column]) -> None:
-        names = [quoted(each.name) for each in key]
-        known = " AND ".join(f"{name} IS NOT NULL" for name in names)
-        repeated = f"SELECT {', '.join(names)} FROM {self.rows} WHERE {known} GROUP BY ALL HAVING count(*) > 1"
-        if found := self._session.rows(f"SELECT COLUMNS(*)::VARCHAR FROM ({repeated}) LIMIT 1"):
+        repeated = contracts.repeats(self.rows, [quoted(each.name) for each in key])
+        if (value := contracts.first_row(self._session, repeated)) is not None:
             raise DataError(
-                f"the model gives the unique_key ({', '.join(found[0])[:80]}) more than once; "
+                f"the model gives the unique_key ({value}) more than once; "
                 "keep one row for each, or use the strategy delete+insert"
             )
 

@@ -10,7 +10,7 @@ import duckdb
 from lakefeed.dbt import scans
 from lakefeed.dbt.warehouse import Options, engine_options
 from lakefeed.sql.binding import Version
-from lakefeed.sql.connection import Column, quoted
+from lakefeed.sql.connection import Column
 from lakefeed.table import Table
 
 T = TypeVar("T")

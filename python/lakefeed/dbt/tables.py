@@ -9,7 +9,7 @@ from dbt.adapters.events.logging import AdapterLogger
 
 from lakefeed.changes import write_changes
 from lakefeed.dbt.catalog import Catalog
-from lakefeed.dbt.columns import select_list, stored
+from lakefeed.dbt.columns import stored
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.session import Session
 from lakefeed.dbt.settings import Settings, unquoted
@@ -55,7 +55,7 @@ class Target:
         settings = self.settings
         given = self.session.columns(source)
         columns = stored(given, self.columns(), settings.timestamp_ntz)
-        rows = self._rows(f"SELECT {select_list(columns)} FROM {source}{self._order(given)}")
+        rows = self._rows(f"SELECT {columns} FROM {source}{self._order(given)}")
         fields = [
             field.with_nullable(field.name.lower() not in not_null).with_metadata(
                 {"comment": comment}

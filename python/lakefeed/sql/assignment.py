@@ -1,6 +1,6 @@
 """How a query's columns become those of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from lakefeed.errors import UsageError
 from lakefeed.sql.connection import Column, Connection, is_exact, literal, quoted
 from lakefeed.sql.statements import Insert
 
-TEXT_TYPES = (
+_TEXT = (
     "time",
     "time with time zone",
     "time_ns",
@@ -54,9 +54,12 @@ def as_new_columns(columns: Sequence[Column], names: Sequence[str] | None) -> li
     return assignments
 
 
-def storable(value: str, column: Column) -> str:
-    """`value` with text in place of the types that Delta lacks, at any depth."""
-    stored = _storable_type(column.type)
+def storable(value: str, column: Column, casts: Mapping[str, str] | None = None) -> str:
+    """`value` with text in place of the types that Delta lacks, at any depth.
+
+    `casts` has further types to replace, by DuckDB's id or lower-case name.
+    """
+    stored = _storable_type(column.type, {**_OTHERS, **(casts or {})})
     return f"CAST({value} AS {stored})" if stored else _finite(value, column)
 
 
@@ -68,16 +71,16 @@ def _finite(value: str, column: Column) -> str:
     return f"CASE WHEN isinf({value}) THEN error({message}) ELSE {value} END"
 
 
-def _storable_type(kind: Any) -> str | None:
+def _storable_type(kind: Any, casts: Mapping[str, str] = _OTHERS) -> str | None:
     """None if it is storable as it is."""
-    if kind.id in TEXT_TYPES:
+    if kind.id in _TEXT:
         return "VARCHAR"
-    if kind.id in _OTHERS:
-        return _OTHERS[kind.id]
+    if cast := casts.get(kind.id) or casts.get(str(kind).lower()):
+        return cast
     if kind.id not in ("list", "array", "struct", "map"):
         return None
     children = kind.children[:1] if kind.id == "array" else kind.children
-    changed = [_storable_type(child) for _, child in children]
+    changed = [_storable_type(child, casts) for _, child in children]
     if not any(changed) and kind.id != "array":
         return None
     parts = {name: new or str(old) for (name, old), new in zip(children, changed, strict=True)}

@@ -148,9 +148,10 @@ std::vector<ChangeReader::Piece> ChangeReader::Pieces() const {
   std::vector<Piece> pieces;
   for (const FileChange& change : plan_.changes) {
     if (change.MayDelete()) pieces.push_back({&change, Sign::kMinus});
-    if (change.MayInsert())
+    if (change.MayInsert()) {
       pieces.push_back(
           {&change, change.is_change_data ? std::nullopt : std::optional(Sign::kPlus)});
+    }
   }
   std::ranges::sort(pieces, {}, [](const Piece& piece) {
     return std::tuple(piece.change->version, piece.sign, piece.change);

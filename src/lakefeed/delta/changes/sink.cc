@@ -44,7 +44,7 @@ class Sink {
     if (compared_with_ && compared_with_->snapshot().files.empty()) {
       ARROW_ASSIGN_OR_RAISE(counts["deleted"], CountLiveRows(latest));
     }
-    if (transaction.empty() && !(options_.commit_positions && !options_.positions.empty()))
+    if (transaction.empty() && (!options_.commit_positions || options_.positions.empty()))
       return Outcome{latest, false, std::move(counts)};
     for (const auto& [name, position] : options_.positions) transaction.SetTxn(name, position);
     if (options_.replace || options_.base_version) transaction.NoteRead({});
