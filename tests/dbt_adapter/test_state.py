@@ -124,7 +124,7 @@ def test_hooks_change_tables_with_plain_sql(dbt):
 
 def test_seeds_and_snapshots_make_one_commit_or_none(dbt):
     config = "{{ config(unique_key='id', strategy='check', check_cols='all', "
-        "hard_deletes='invalidate') }}"
+    config += "hard_deletes='invalidate') }}"
     dbt.write(
         "snapshots/s.sql",
         f"{{% snapshot s %}} {config} from {{{{ ref('people') }}}} {{% endsnapshot %}}",

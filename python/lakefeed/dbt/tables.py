@@ -1,7 +1,7 @@
 """Commits to the Delta table behind a relation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -55,71 +55,61 @@ class Target:
         settings = self.settings
         given = self.session.columns(source)
         columns = stored(given, self.columns(), settings.timestamp_ntz)
-        rows = self._rows(f"SELECT {columns} FROM {source}{self._order(given)}")
-        fields = [
-            field.with_nullable(field.name.lower() not in not_null).with_metadata(
-                {"comment": comment}
-                if (comment := settings.comments.get(field.name.lower()))
-                else {}
-            )
-            for field in rows.schema
-        ]
-        is_new_and_edited = settings.is_edited and not self.exists
         vectors = settings.deletion_vectors
-        return self._landed(
-            write(
+        if vectors is None and settings.is_edited and not self.exists:
+            vectors = True
+        with self._rows(f"SELECT {columns} FROM {source}{self._order(given)}") as rows:
+            result = write(
                 self._location,
-                _under(pa.schema(fields), rows),
+                _described(rows, not_null, settings.comments),
                 "overwrite",
                 storage_options=self._storage_options,
                 schema_mode="overwrite",
                 partition_by=settings.partition_by,
                 properties=settings.properties,
                 description=settings.description or None,
-                **self._options(True if vectors is None and is_new_and_edited else vectors),
+                **self._options() | {"deletion_vectors": vectors},
             )
-        )
+        return self._landed(result)
 
     def append(self, source: str) -> WriteResult:
         """Here and below, columns that the table lacks are added."""
-        rows = self._rows(f"FROM {source}{self._order(self.session.columns(source))}")
-        return self._landed(
-            write(
+        with self._rows(f"FROM {source}{self._order(self.session.columns(source))}") as rows:
+            result = write(
                 self._location,
                 rows,
                 storage_options=self._storage_options,
                 schema_mode="merge",
-                **self._options(self.settings.deletion_vectors),
+                **self._options(),
             )
-        )
+        return self._landed(result)
 
     def merge(self, source: str, key: Sequence[str], when_matched: Any) -> WriteResult:
-        table = self._table()
-        return self._landed(
-            table.merge(
-                self._rows(f"FROM {source}"),
+        with self._rows(f"FROM {source}") as rows:
+            result = self._table().merge(
+                rows,
                 key,
                 when_matched=when_matched,
                 when_not_matched="insert",
                 schema_mode="merge",
-                **self._options(self.settings.deletion_vectors),
+                **self._options(),
             )
-        )
+        return self._landed(result)
 
     def exchange(self, before: str, after: str) -> WriteResult:
         """Puts the rows of `after` in the place of those of `before`. Equal ones stay."""
-        rows = self._rows(
+        with self._rows(
             f"SELECT *, 1 AS {_WEIGHT} FROM {after} "
             f"UNION ALL BY NAME SELECT *, -1 AS {_WEIGHT} FROM {before}"
-        )
-        done = write_changes(
-            self._location,
-            rows,
-            change_column=_WEIGHT,
-            schema_mode="merge",
-            storage_options=self._storage_options,
-            **self._options(self.settings.deletion_vectors),
-        )
+        ) as rows:
+            done = write_changes(
+                self._location,
+                rows,
+                change_column=_WEIGHT,
+                schema_mode="merge",
+                storage_options=self._storage_options,
+                **self._options(),
+            )
         return self._landed(
             WriteResult(
                 done.version,
@@ -152,7 +142,8 @@ class Target:
         return Table(self._location, storage_options=self._storage_options)
 
     def _rows(self, sql: str) -> Any:
-        return self.session.relation(sql).to_arrow_reader(BATCH_ROWS)
+        """The connection can do nothing else until this is closed."""
+        return closing(self.session.relation(sql).to_arrow_reader(BATCH_ROWS))
 
     def _order(self, columns: Sequence[Column]) -> str:
         names = {each.name.lower() for each in columns}
@@ -162,10 +153,10 @@ class Target:
         ]
         return f" ORDER BY {', '.join(terms)}" if terms else ""
 
-    def _options(self, deletion_vectors: bool | None) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         return {
             "base_version": self.session.version_read(self._location),
-            "deletion_vectors": deletion_vectors,
+            "deletion_vectors": self.settings.deletion_vectors,
             "target_file_size": self.settings.target_file_size,
             "memory": self._memory,
         }
@@ -188,7 +179,13 @@ class Target:
         return result
 
 
-def _under(schema: pa.Schema, rows: Any) -> Any:
+def _described(rows: Any, not_null: Collection[str], comments: Mapping[str, str]) -> Any:
+    fields = []
+    for field in rows.schema:
+        name = field.name.lower()
+        metadata = {"comment": comments[name]} if comments.get(name) else {}
+        fields.append(field.with_nullable(name not in not_null).with_metadata(metadata))
+    schema = pa.schema(fields)
     if all(field.nullable and not field.metadata for field in schema):
         return rows
     batches = (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in rows)
