@@ -55,9 +55,9 @@ class Target:
         settings = self.settings
         given = self.session.columns(source)
         columns = stored(given, self.columns(), settings.timestamp_ntz)
-        vectors = settings.deletion_vectors
-        if vectors is None and settings.is_edited and not self.exists:
-            vectors = True
+        options = self._options()
+        if settings.deletion_vectors is None and settings.is_edited and not self.exists:
+            options["deletion_vectors"] = True
         with self._rows(f"SELECT {columns} FROM {source}{self._order(given)}") as rows:
             result = write(
                 self._location,
@@ -68,7 +68,7 @@ class Target:
                 partition_by=settings.partition_by,
                 properties=settings.properties,
                 description=settings.description or None,
-                **self._options() | {"deletion_vectors": vectors},
+                **options,
             )
         return self._landed(result)
 
