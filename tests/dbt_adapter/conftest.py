@@ -16,6 +16,15 @@ def dbt_profile_target(tmp_path_factory):
     return {"type": "lakefeed", "threads": 4, "database": "dbt", "root_path": str(root)}
 
 
+@pytest.fixture(scope="class")
+def logs_dir(tmp_path_factory):
+    """dbt's own fixture would write into the checkout."""
+    folder = str(tmp_path_factory.mktemp("logs"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DBT_LOG_PATH", folder)
+        yield folder
+
+
 @pytest.fixture
 def dbt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
