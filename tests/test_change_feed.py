@@ -146,6 +146,17 @@ def test_replaced_columns_go_on_by_name_if_their_type_holds_the_old_values(targe
     assert listed(table.changes(where="u = 'v1'")) == [(0, "insert"), (1, "delete")]
 
 
+@pytest.mark.parametrize("mapping", ["none", "name"])
+def test_netting_tells_of_a_column_that_came_back(target, mapping):
+    made(target, rows(1), properties={"delta.columnMapping.mode": mapping})
+    table = made(target, rows(2).select(["id"]), mode="overwrite", schema_mode="overwrite")
+    assert table.changes(1, net=True).notices == []
+    table.restore(0)
+    notice = table.changes(1, net=True).notices[-1]
+    assert "column 'v' was dropped or changed and then came back" in notice
+    assert table.changes(2, net=True).notices == table.changes(net=True).notices == []
+
+
 def test_starts_and_ends(target):
     for i in range(3):
         table = made(target, rows(i))

@@ -148,6 +148,96 @@ def test_what_cannot_be_followed_is_recomputed_once(upset, reason, lake):
     assert (step(lake).kind, ids(lake)) == ("incremental", [2, 3, 4, 5])
 
 
+def added_again(table):
+    lakefeed.Table(table).alter(drop=["v"])
+    lakefeed.Table(table).alter(add={"v": "string"})
+
+
+def overwritten_and_restored(table):
+    lakefeed.write(table, pa.table({"id": [7]}), "overwrite", schema_mode="overwrite")
+    lakefeed.Table(table).restore(1)
+
+
+def overwritten_twice(table):
+    lakefeed.write(table, pa.table({"id": [7]}), "overwrite", schema_mode="overwrite")
+    write(table, [5], mode="overwrite", schema_mode="overwrite")
+
+
+def compacted_without_and_restored(table):
+    lakefeed.Table(table).alter(drop=["v"])
+    lakefeed.Table(table).optimize()
+    lakefeed.Table(table).restore(1)
+
+
+MAPPED = {"delta.columnMapping.mode": "name"}
+
+
+@pytest.mark.parametrize(
+    ("upset", "properties", "expected"),
+    [
+        (added_again, MAPPED, []),
+        (overwritten_and_restored, {}, [1, 2]),
+        (overwritten_twice, {}, [5]),
+        (compacted_without_and_restored, MAPPED, [1, 2]),
+    ],
+)
+def test_a_column_that_went_and_came_back(upset, properties, expected, tmp_path):
+    write(tmp_path / "t", [1], properties=properties)
+    write(tmp_path / "t", [2])
+    with Stream(f"{COPY} WHERE v = 'a'", {"lake": tmp_path}) as stream:
+        stream.step()
+        upset(tmp_path / "t")
+        assert (stream.step().kind, ids(tmp_path)) == ("recompute", expected)
+        write(tmp_path / "t", [9])
+        assert (stream.step().kind, ids(tmp_path)) == ("incremental", [*expected, 9])
+
+
+def test_a_column_of_the_output_that_was_added_again_is_filled(lake):
+    write(lake / "out", [0], properties=MAPPED)
+    step(lake, rebuild=True)
+    added_again(lake / "out")
+    assert step(lake).kind == "recompute"
+    assert lakefeed.Table(lake / "out").to_arrow()["v"].to_pylist() == ["a"] * 3
+
+
+@pytest.mark.parametrize("replay", [False, True])
+def test_a_copy_of_a_folder_is_another_input(replay, lake):
+    shutil.copytree(lake / "t", lake / "u")
+    sql = "INSERT INTO out FROM t UNION ALL FROM u"
+    step(lake, sql)
+    for number in (4, 5, 6):
+        write(lake / "t", [number])
+        done = step(lake, sql, replay=replay)
+        assert (done.kind, done.caught_up) == ("incremental", True)
+    assert ids(lake) == [1, 1, 2, 2, 3, 3, 4, 5, 6]
+
+
+def test_tables_may_have_the_columns_of_a_change_feed(tmp_path):
+    sql = "INSERT INTO out SELECT id, _commit_version FROM t WHERE _change_type = 'delete'"
+    kinds = []
+    for number in (1, 2, 3):
+        row = {"id": [number], "_change_type": ["delete"], "_commit_version": [number]}
+        lakefeed.write(tmp_path / "t", pa.table(row))
+        kinds.append(step(tmp_path, sql).kind)
+        lakefeed.Table(tmp_path / "out").optimize()
+    assert (kinds[1:], ids(tmp_path)) == (["incremental"] * 2, [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("query", "reason", "at_every_step"),
+    [
+        ("SELECT id, v.string_agg('|') FROM t GROUP BY id", "in place of string_agg(x)", False),
+        ("SELECT id, v.min() FROM t GROUP BY id", "in place of min(x)", False),
+        ("SELECT d.age() FROM (SELECT make_timestamp(id) AS d FROM t)", "age()", True),
+    ],
+)
+def test_a_function_that_is_called_as_a_method(query, reason, at_every_step, lake):
+    with Stream(f"INSERT INTO out {query}", {"lake": lake}) as stream:
+        found = stream.explain()
+    assert (found["kind"], found["at_every_step"]) == ("recompute", at_every_step)
+    assert reason in found["reason"]
+
+
 def test_the_rows_of_others_are_replaced_only_on_request(lake):
     write(lake / "out", [9])
     with pytest.raises(lakefeed.UsageError, match="something other than a stream"):

@@ -1,8 +1,10 @@
 """The versions of a stream's inputs, and whether the output was made from them."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from lakefeed.errors import Error, RetryableError
+from lakefeed.sql import tree
 from lakefeed.sql.binding import BoundQuery, Version
 from lakefeed.sql.catalog import Place
 from lakefeed.sql.incremental.work import NotIncremental
@@ -18,7 +20,13 @@ def shape(version: Version) -> list[object]:
     """What a plan is made for."""
     info = version.info
     columns = [(field.name, str(field.type)) for field in version.schema]
-    return [info["id"], columns, info.get("key"), info.get("mirror")]
+    # A column that is dropped and added again differs only in these.
+    stored_as = [
+        node["metadata"].get("delta.columnMapping.physicalName", node["name"])
+        for node in tree.walk(info["schema"])
+        if "nullable" in node and isinstance(node.get("metadata"), dict)
+    ]
+    return [info["id"], columns, stored_as, info.get("key"), info.get("mirror")]
 
 
 def shapes(versions: Versions) -> dict[Place, list[object]]:
@@ -30,11 +38,22 @@ def fingerprint(version: Version) -> list[object]:
     return [*shape(version), version.number, *map(version.info.get, ("rows", "files", "bytes"))]
 
 
+def position_names(versions: Versions) -> dict[Place, str]:
+    """Each table's id. A copy of a table's folder has the same, so it gets a number too."""
+    seen: Counter[str] = Counter()
+    names = {}
+    for place, version in versions.items():
+        table = version.info["id"]
+        seen[table] += 1
+        names[place] = table if seen[table] == 1 else f"{table}:{seen[table]}"
+    return names
+
+
 def recorded(latest: Versions, positions: Mapping[str, int]) -> Versions:
     """The versions that `positions` name."""
-    versions = {}
+    versions, names = {}, position_names(latest)
     for place, version in latest.items():
-        position = positions.get(version.info["id"])
+        position = positions.get(names[place])
         if position is None or position > version.number:
             raise NotIncremental(f"{place.name} was made anew")
         found = version if position == version.number else _try_open(place, position)
@@ -49,9 +68,9 @@ def following(latest: Versions, positions: Mapping[str, int]) -> Versions:
 
     Versions from before the columns last changed are passed over: the query may not fit them.
     """
-    versions = {}
+    versions, names = {}, position_names(latest)
     for place, version in latest.items():
-        low, high = positions.get(version.info["id"], -1) + 1, version.number
+        low, high = positions.get(names[place], -1) + 1, version.number
         versions[place] = version
         probe = low
         while low < high:

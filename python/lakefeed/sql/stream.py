@@ -254,7 +254,8 @@ class Stream:
             for each in query.bound.references.values()
         ]
         basis = digest([duckdb.__version__, select_list(query.assignments), read])
-        return State(self._identity, basis, {v.info["id"]: v.number for v in versions.values()})
+        names = inputs.position_names(versions)
+        return State(self._identity, basis, {names[p]: v.number for p, v in versions.items()})
 
     def _recompute(
         self, output: Output, query: _Query, versions: Versions, target: State, force: bool

@@ -65,6 +65,11 @@ def function_name(node: Node) -> str:
     return str(node["function_name"]).lower() if node.get("class") == "FUNCTION" else ""
 
 
+def is_method(node: Node) -> bool:
+    """As in name.upper(), where the column is not a node."""
+    return node.get("class") == "FUNCTION" and path_of(node)[:-1] not in ([], ["main"])
+
+
 def arguments(call: Node) -> list[Node]:
     return [argument["expression"] for argument in call["arguments"]]
 

@@ -52,7 +52,7 @@ def why_changing(query: Node) -> str | None:
     """Why the query's rows may change although no table does."""
     for node in tree.walk(query):
         name = tree.function_name(node)
-        if name in CHANGING or (name == "age" and len(node["arguments"]) == 1):
+        if name in CHANGING or (name == "age" and len(node["arguments"]) < 2):
             return f"{name}() can change by itself"
         if node.get("class") == "COLUMN_REF" and node["column_names"][-1].lower() in _CLOCK_WORDS:
             return f"{node['column_names'][-1]} can change by itself"

@@ -78,7 +78,7 @@ def operand(
     connection: Connection, expression: Node, members: Sequence[Member], merged: Sequence[str]
 ) -> Operand | None:
     """None unless it surely uses one member. A name in `merged` means the first that has it."""
-    if any(node.get("class") in _OPAQUE or _is_method(node) for node in tree.walk(expression)):
+    if any(node.get("class") in _OPAQUE or tree.is_method(node) for node in tree.walk(expression)):
         return None
     found = [
         _resolve(node["column_names"], members, merged)
@@ -94,11 +94,6 @@ def operand(
 
 
 _OPAQUE = ("LAMBDA", "STAR", "POSITIONAL_REFERENCE")
-
-
-def _is_method(node: Node) -> bool:
-    """As in name.upper(), where the column is not a node."""
-    return node.get("class") == "FUNCTION" and tree.path_of(node)[:-1] not in ([], ["main"])
 
 
 def _resolve(

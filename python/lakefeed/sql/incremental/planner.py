@@ -44,6 +44,8 @@ def make_plan(connection: Connection, query: BoundQuery, columns: Sequence[Colum
         for node in tree.walk(query.tree):
             if node.get("class") in _REFUSED_CLASSES:
                 raise NotIncremental(_REFUSED_CLASSES[node["class"]])
+            if tree.is_method(node) and (name := tree.function_name(node)) in functions.AGGREGATES:
+                raise NotIncremental(f"it has x.{name}() in place of {name}(x)")
         planner = _Planner(connection, query)
         root = planner.query(query.tree, {})
         if [each.type for each in root.columns] != [each.type for each in columns]:

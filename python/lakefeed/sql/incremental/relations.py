@@ -20,6 +20,8 @@ from lakefeed.sql.incremental.work import (
 
 # Past this many changed rows, and as many as the table has, recomputing is quicker.
 MANY_CHANGES = 100_000
+# Before the names of the feed's columns, which an input may have too.
+_FEED = "__lakefeed"
 
 
 class Relation(ABC):
@@ -67,13 +69,18 @@ def stored_changes(work: Work, place: Place, columns: Sequence[Column]) -> Kept 
     if old.number == new.number:
         return None
     names = tuple(column.name for column in columns)
-    source = work.once(
-        (place, names),
-        lambda: work.connection.register(
-            new.table.changes(old.number + 1, new.number, net=True, columns=names)
-        ),
-    )
-    weight = "CASE _change_type WHEN 'insert' THEN 1 ELSE -1 END"
+
+    def register() -> str:
+        changes = new.table.changes(
+            old.number + 1, new.number, net=True, columns=names, prefix=_FEED
+        )
+        # A notice says that old rows may not read as they did.
+        if changes.notices:
+            raise NotIncremental(f"in {place.name}, {changes.notices[0].partition(', so ')[0]}")
+        return work.connection.register(changes)
+
+    source = work.once((place, names), register)
+    weight = f"CASE {_FEED}_change_type WHEN 'insert' THEN 1 ELSE -1 END"
     return work.keep(f"SELECT {listed(columns)}, {weight} AS {WEIGHT} FROM {source}")
 
 

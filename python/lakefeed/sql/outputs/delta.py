@@ -11,6 +11,7 @@ from lakefeed.sql.binding import Version
 from lakefeed.sql.catalog import Place
 from lakefeed.sql.connection import Column, Connection
 from lakefeed.sql.incremental.work import WEIGHT, Work
+from lakefeed.sql.inputs import shape
 from lakefeed.sql.outputs.base import Output, State, Written, log_notices
 from lakefeed.sql.statements import Insert
 
@@ -59,9 +60,11 @@ class DeltaOutput(Output):
         if self.table is None or self.table.number == ours:
             return False
         try:
-            if self._place.open(ours).schema != self.table.schema:
+            if shape(Version(self._place.open(ours))) != shape(self.table):
                 return True
-            changes = self.table.table.changes(ours + 1, self.table.number, net=True)
+            changes = self.table.table.changes(
+                ours + 1, self.table.number, net=True, prefix="__lakefeed"
+            )
             return any(batch.num_rows for batch in changes.batches())
         except RetryableError:
             raise

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/changes/lineage.h"
 #include "lakefeed/delta/edit/copy_note.h"
+#include "lakefeed/delta/log/column_mapping.h"
 #include "lakefeed/delta/log/commit_info.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/log/listing.h"
@@ -201,6 +203,24 @@ Status CheckSameTable(const Table& table) {
   return TableWasMadeAnew(table, "its log is now that of another table");
 }
 
+/// Whether `table` has the column `field` of `owner`, with the same name, type and place in files.
+bool HasColumn(const Table& table, const Table& owner, const arrow::Field& field) {
+  if (!table.snapshot().exists()) return false;
+  const FieldPtr own = table.schema()->GetFieldByName(field.name());
+  return own && own->type()->Equals(*field.type(), /*check_metadata=*/true) &&
+         PhysicalName(*own, MappingOf(table.snapshot())) ==
+             PhysicalName(field, MappingOf(owner.snapshot()));
+}
+
+/// Adds the columns that both ends of a range have, and a version `between` them lacks.
+void FindInterrupted(const Table& base, const Table& between, const Table& end,
+                     std::set<std::string>& names) {
+  for (const FieldPtr& field : end.schema()->fields()) {
+    if (HasColumn(base, end, *field) && !HasColumn(between, end, *field))
+      names.insert(field->name());
+  }
+}
+
 bool SameState(const std::optional<DataFile>& one, const std::optional<DataFile>& other) {
   return one && other ? one->Key() == other->Key() : !one && !other;
 }
@@ -240,6 +260,7 @@ Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Ta
   if (start > end.version()) return Planner(WithoutFiles(end)).Finish(end);
   ARROW_ASSIGN_OR_RAISE(const Table base, before ? *before : StateBefore(end, start, for_netting));
   Planner planner(base);
+  std::set<std::string> interrupted;
   const std::string* netted_as = for_netting ? &end.snapshot().metadata.schema_string : nullptr;
   const int workers = end.storage()->is_remote() ? storage::kParallelRequests : 1;
   for (int64_t first = start; first <= end.version(); first += kCommitsAtOnce) {
@@ -248,8 +269,18 @@ Result<ChangePlan> PlanChanges(const Table& end, int64_t start, std::optional<Ta
         RunTasks(commits.size(), workers, context.cancellation(), [&](int, size_t i) {
           return ReadCommit(end, first + static_cast<int64_t>(i), for_netting).Value(&commits[i]);
         }));
-    for (int64_t i = 0; i < std::ssize(commits); ++i)
+    for (int64_t i = 0; i < std::ssize(commits); ++i) {
+      const bool redefines = for_netting && commits[i].actions.metadata.has_value();
       ARROW_RETURN_NOT_OK(planner.Apply(std::move(commits[i]), first + i, netted_as));
+      if (redefines) FindInterrupted(base, planner.definition(), end, interrupted);
+    }
+  }
+  // With the same column at both ends, nothing else would tell the reader.
+  for (const std::string& name : interrupted) {
+    context.Notice(fmt::format(
+        "column '{}' was dropped or changed and then came back, so it may be NULL in deleted rows "
+        "that had a value; to keep a copy, start again from a snapshot",
+        name));
   }
   if (planner.definition().snapshot().metadata.id != end.snapshot().metadata.id) {
     ARROW_RETURN_NOT_OK(CheckSameTable(end));
