@@ -230,9 +230,11 @@ class Committer {
                        .Value(&commit_options_);
     }
     for (const delta::DataFile& file : kept_files_) {
-      if (IsKind(session_.table.storage()->Stat(file.DecodedPath()).status(), ErrorKind::kNotFound))
+      if (IsKind(session_.table.storage()->Stat(file.DecodedPath()).status(),
+                 ErrorKind::kNotFound)) {
         return Fail(ErrorKind::kConflict,
                     "another load removed the files to resume from; run again");
+      }
       transaction_.Add(file);
     }
     if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));

@@ -98,7 +98,7 @@ SlotLoader::Members SlotLoader::Select(const std::function<bool(const Feed&)>& w
   return selected;
 }
 
-std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
+void SlotLoader::AttemptWithRestarts(Interval interval) {
   for (Member& member : members_) member.Record(Status::OK());
   for (int attempts = 1;; ++attempts) {
     const Status shared = CatchExceptions([&] { return Attempt(interval); });
@@ -116,6 +116,10 @@ std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
       if (IsWorthRestarting(KindOf(member.failure))) member.Record(Status::OK());
     }
   }
+}
+
+std::vector<Result<LoadResult>> SlotLoader::Advance(Interval interval) {
+  AttemptWithRestarts(interval);
   if (policy_ != nullptr && policy_->max_retained_bytes && roster_ &&
       !context_.cancellation().requested()) {
     const Status limited = LimitRetention(*policy_->max_retained_bytes);

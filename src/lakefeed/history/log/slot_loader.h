@@ -68,6 +68,7 @@ class SlotLoader {
 
   static std::vector<db::LoggedTablePtr> TablesOf(const Members& members);
 
+  void AttemptWithRestarts(Interval interval);
   Status Attempt(Interval interval);
   Status Connect(const Cancellation& stop);
   Status Prepare(const Members& members, const std::string& snapshot);
