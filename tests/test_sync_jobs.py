@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 
 import pytest
 
@@ -136,6 +137,110 @@ def test_a_job_within_one_database_does_not_copy_its_copies(pg, job):
     for _ in range(2):
         assert list(by_name(job.run(["*"], defaults={"table_prefix": "raw_"}))) == ["t"]
     assert pg.rows("SELECT * FROM raw_t") == [ROW]
+
+
+@pytest.mark.parametrize("kind", ["pg", "mysql", "sqlite"])
+@pytest.mark.parametrize("name", ["*", "t"])
+def test_no_table_is_copied_onto_itself_however_it_is_reached(request, tmp_path, kind, name):
+    database = request.getfixturevalue(kind)
+    create(database, "t")
+    if kind == "sqlite":
+        (tmp_path / "link.db").symlink_to(database.path)
+        again = "link.db"
+    else:
+        again = database.url + ("&" if "?" in database.url else "?") + "connect_timeout=9"
+    tables = {name: {"mode": "full_refresh", "filter": "id > 1"}}
+    for target in [database.url, again]:
+        result = Syncer(tmp_path, database.url, target).run(tables, status=2)
+        assert "onto itself" in result["error"]
+    assert database.rows("SELECT * FROM t") == [ROW]
+
+
+def test_no_delta_table_is_copied_onto_itself(pg, job, lake, tmp_path):
+    create(pg, "t")
+    tables = {"public.t": {"mode": "insert_only"}}
+    job.run(tables)
+    assert "onto itself" in Syncer(tmp_path, lake, "./lake/").run(tables, status=2)["error"]
+
+
+def test_a_target_with_its_own_default_schema_is_another_place(pg, job):
+    create(pg, "t")
+    role, job.target = pg.role()
+    pg.run(f"CREATE SCHEMA AUTHORIZATION {role}")
+    job.run(["*"])
+    assert pg.rows(f"SELECT * FROM {role}.t") == [ROW]
+
+
+def test_a_table_is_read_after_the_entry_that_writes_it(pg, job):
+    create(pg, "a")
+    job.target = pg.url
+    job.run({"a": {"destination": "b"}, "b": {"destination": "c"}})
+    assert pg.rows("SELECT * FROM c") == [ROW]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_narrower_of_two_patterns_has_the_table(pg, job, lake, order):
+    create(pg, "t", "users")
+    job.run(dict([("*", {}), ("user*", {"mask": {"v": None}})][::order]))
+    assert judge.current(lake / "public" / "users") == [{"id": 1, "v": None}]
+    assert judge.current(lake / "public" / "t") == [ROW]
+
+
+def test_tables_may_not_share_a_watermark(pg, job, lake):
+    pg.create("t", COLUMNS, ["id"], [(1, "a"), (2, "b"), (3, "a")])
+    create(pg, "u")
+    options = {"defaults": {"mode": "insert_only", "incremental_column": "id"}}
+    pattern = {"*": {"watermark_key": "k", "watermark_store": "marks.json"}}
+    assert "t and u would share the watermark 'k'" in job.run(pattern, status=2, **options)["error"]
+    halves = {
+        "a": {"source": "t", "filter": "v = 'a'"},
+        "b": {"source": "public.t", "filter": "v = 'b'"},
+    }
+    assert "a watermark_key of its own" in job.run(halves, status=2, **options)["error"]
+    halves["b"]["watermark_key"] = "b"
+    job.run(halves, **options)
+    assert sorted(row["id"] for row in judge.query(lake / "public" / "t")) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("store", [None, "marks.json"])
+def test_a_watermark_follows_its_table_between_a_pattern_and_an_entry(pg, job, lake, store):
+    pg.create("t", COLUMNS)
+    defaults = {"mode": "insert_only", "incremental_column": "id", "watermark_store": store}
+    for number, name in enumerate(["*", "t", "public.t", "*"]):
+        pg.run(f"INSERT INTO t VALUES ({number})")
+        job.run([name], defaults=defaults)
+    assert sorted(row["id"] for row in judge.query(lake / "public" / "t")) == [0, 1, 2, 3]
+
+
+def test_an_entrys_checks_do_not_lift_those_of_the_defaults(pg, job):
+    create(pg, "t")
+    defaults = {"mode": "full_refresh", "expect": {"max_deletes": 0, "min_rows": 1}}
+    job.run(["t"], defaults=defaults)
+    pg.run("DELETE FROM t")
+    spec = {"expect": {"min_rows": None}}
+    (table,) = job.run({"t": spec}, status=1, defaults=defaults)["tables"]
+    assert [failure.split(":")[0] for failure in table["expectations_failed"]] == ["max_deletes"]
+    job.run({"t": spec | {"max_deletes": 1}}, defaults=defaults)
+
+
+def test_a_silent_source_times_out_and_every_reports_the_run(lake, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://me@127.0.0.1:{silent.getsockname()[1]}/shop?connect_timeout=100"
+        job = Syncer(tmp_path, url, lake)
+        process = job.start({"*": {"timeout": "1s"}}, "--every", "1h", retry_count=0)
+        assert "will try again: listing the tables timed out" in process.stderr.readline()
+        process.terminate()
+        result = feed.result_of(feed.finish(process))
+    assert (result["ok"], result["error_kind"]) == (False, "retryable")
+
+
+def test_a_signal_tells_how_many_tables_had_landed(pg, job):
+    create(pg, "first", "locked")
+    pg.connect().execute("BEGIN; LOCK locked")
+    process = job.start(["first", "locked"], max_workers=1)
+    wait_until(lambda: pg.loader_sessions("wait_event_type = 'Lock'"))
+    process.terminate()
+    assert "after 1 of 2 tables" in feed.result_of(feed.finish(process), 130)["error"]
 
 
 def test_entries_with_one_destination_run_in_their_order(pg, job, lake):

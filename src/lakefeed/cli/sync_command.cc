@@ -150,6 +150,15 @@ Result<int> RunOnce(const Request& request, const sync::Functions& functions, In
   return result->ok() && written.ok() ? 0 : 1;
 }
 
+void ShowFailedRun(const Status& failure, const Invocation& call) {
+  const std::string message = UserMessage(failure);
+  Complain("will try again: " + message);
+  if (!call.json) return;
+  Print(DumpJson({{"ok", false}, {"error", message}, {"error_kind", KindName(KindOf(failure))}}) +
+        "\n");
+  std::fflush(stdout);
+}
+
 /// Only a mistake that the first run finds, or a signal, ends it.
 Result<int> RunEvery(std::chrono::milliseconds interval, const Request& request,
                      const sync::Functions& functions, Invocation& call) {
@@ -160,7 +169,7 @@ Result<int> RunEvery(std::chrono::milliseconds interval, const Request& request,
     const Status status = RunOnce(request, functions, call).status();
     if (stop.requested() || std::ferror(stdout) != 0) return 0;
     if (first && IsKind(status, ErrorKind::kUsage)) return status;
-    if (!status.ok()) Complain("will try again: " + UserMessage(status));
+    if (!status.ok()) ShowFailedRun(status, call);
     const auto left = std::max(next - Clock::now(), Clock::duration());
     if (!stop.Sleep(std::chrono::ceil<std::chrono::milliseconds>(left)).ok()) return 0;
   }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "lakefeed/core/stop_scope.h"
 #include "lakefeed/sync/plan/vanished.h"
 #include "lakefeed/sync/slot_group.h"
 #include "lakefeed/sync/table_run.h"
@@ -16,11 +17,22 @@ namespace {
 constexpr int kDefaultConnections = 8;
 /// From about here on, a table is read faster through several connections.
 constexpr int64_t kManyRows = 200'000;
+constexpr int64_t kLeastListingMs = 2000;
 
 // A job that writes where it reads may want one table's new rows for the next.
 bool MaySnapshotBeShared(const Job& job) {
   return job.source.engine == db::Engine::kPostgres && job.snapshot_age_ms > 0 &&
          job.connections != 1 && !WritesToItsSource(job);
+}
+
+/// For listing tables, which no table's own timeout covers: the longest, if all entries have one.
+std::optional<int64_t> ListingTimeoutMs(const Job& job) {
+  int64_t longest = kLeastListingMs;
+  for (const TableSpec& spec : job.tables) {
+    if (!spec.timeout_ms) return std::nullopt;
+    longest = std::max(longest, *spec.timeout_ms);
+  }
+  return longest;
 }
 
 class JobRun {
@@ -37,9 +49,10 @@ class JobRun {
     }
     ARROW_RETURN_NOT_OK(Share());
     if (observer_.planned) observer_.planned(runs_.size());
-    ARROW_RETURN_NOT_OK(RunThoseOfSlot());
-    ARROW_RETURN_NOT_OK(RunTheOthers());
-    ARROW_RETURN_NOT_OK(context_.cancellation().Check());
+    Status status = RunThoseOfSlot();
+    if (status.ok()) status = RunTheOthers();
+    if (context_.cancellation().requested()) return Interrupted();
+    ARROW_RETURN_NOT_OK(status);
     JobResult result = Gather();
     result.seconds = SecondsSince(started);
     return result;
@@ -51,12 +64,34 @@ class JobRun {
            job_.source.engine == db::Engine::kPostgres;
   }
 
+  Status Interrupted() const {
+    if (synced_ == 0 || job_.dry_run) return CancelledError();
+    return Fail(ErrorKind::kCancelled, "interrupted after {} of {} had been synced", synced_,
+                Counted(std::ssize(runs_), "table"));
+  }
+
+  Status InListingTime(const std::function<Status(Context&)>& list) {
+    const std::optional<int64_t> timeout_ms = ListingTimeoutMs(job_);
+    Context& own = listings_.emplace_back();
+    const StopScope scope(&own.cancellation());
+    watchdog_.Watch(own.cancellation(), timeout_ms);
+    const Status status = list(own);
+    watchdog_.Forget(own.cancellation());
+    for (const std::string& notice : own.notices()) context_.Notice(notice);
+    ARROW_RETURN_NOT_OK(context_.cancellation().Check());
+    if (!own.cancellation().requested()) return status;
+    return Fail(ErrorKind::kUnavailable,
+                "listing the tables timed out after {:g} s; check the server, or raise 'timeout'",
+                static_cast<double>(timeout_ms.value_or(0)) / 1000);
+  }
+
   Status Plan() {
     std::optional<std::chrono::milliseconds> snapshot_age;
     if (MaySnapshotBeShared(job_)) snapshot_age.emplace(job_.snapshot_age_ms);
     source_pool_ = std::make_shared<db::Pool>(snapshot_age);
     for (int attempts = 1;; ++attempts) {
-      const Status status = PlanTasks(job_, source_pool_, context_).Value(&tasks_);
+      const Status status = InListingTime(
+          [&](Context& own) { return PlanTasks(job_, source_pool_, own).Value(&tasks_); });
       if (!IsKind(status, ErrorKind::kUnavailable) || attempts > job_.retry_count) return status;
       ARROW_RETURN_NOT_OK(PauseToRetry(job_, attempts, context_.cancellation()));
     }
@@ -72,8 +107,8 @@ class JobRun {
     memory_bytes_ = budget.memory_bytes();
     const int tables = static_cast<int>(runs_.size());
     const bool one_writer = job_.target.engine == db::Engine::kSqlite;
-    width_ = std::max(
-        1, std::min({one_writer ? 1 : job_.max_workers.value_or(permits_), permits_, tables}));
+    const int wanted = job_.max_workers.value_or(tasks_.in_turn ? 1 : permits_);
+    width_ = std::max(1, std::min({one_writer ? 1 : wanted, permits_, tables}));
     const int useful = std::min(Budget().workers(), permits_);
     for (TableRun& run : runs_) {
       Attempt& attempt = run.attempt();
@@ -105,6 +140,7 @@ class JobRun {
     watchdog_.Forget(run.context().cancellation());
     run.Finish(status, context_.cancellation().requested());
     const std::scoped_lock lock(observer_mutex_);
+    if (status.ok()) ++synced_;
     if (observer_.finished) observer_.finished(index, run.result());
   }
 
@@ -151,8 +187,10 @@ class JobRun {
       result.tables.push_back(std::move(run.result()));
     }
     if (!job_.select.empty()) return result;
-    const Status listed = FindVanished(job_, tasks_, target_pool_, context_.cancellation())
-                              .Value(&result.vanished_tables);
+    const Status listed = InListingTime([&](Context& own) {
+      return FindVanished(job_, tasks_, target_pool_, own.cancellation())
+          .Value(&result.vanished_tables);
+    });
     const bool any_written = std::ranges::any_of(result.tables, [](const TableResult& table) {
       return table.failure.ok() && !table.dry_run;
     });
@@ -165,10 +203,12 @@ class JobRun {
   const JobObserver& observer_;
   Context& context_;
   std::mutex observer_mutex_;
+  std::deque<Context> listings_;  ///< They outlive the connections that they opened.
   std::shared_ptr<db::Pool> source_pool_;
   std::shared_ptr<db::Pool> target_pool_ = std::make_shared<db::Pool>();
   Tasks tasks_;
   std::deque<TableRun> runs_;
+  int synced_ = 0;
   int permits_ = 1;
   int width_ = 1;  ///< Tables at once.
   int64_t memory_bytes_ = 0;

@@ -50,14 +50,24 @@ std::string AllOf(const Names& conditions) {
 
 }  // namespace
 
-Result<std::optional<Json>> Increment::ReadEarlier(db::Sink& sink, Context& context) {
-  if (file_.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const auto text, sink.ReadWatermark(key_));
-    // SyncDB once stored text bare.
-    if (text)
-      stored_ = ParseJson(*text).is_null() && *text != "null" ? Json(*text) : ParseJson(*text);
-  } else {
-    ARROW_ASSIGN_OR_RAISE(stored_, ReadWatermarkFile(file_, key_));
+Result<std::optional<Json>> Increment::ReadStored(const std::string& key, db::Sink& sink) const {
+  if (!file_.empty()) return ReadWatermarkFile(file_, key);
+  ARROW_ASSIGN_OR_RAISE(const auto text, sink.ReadWatermark(key));
+  if (!text) return std::nullopt;
+  // SyncDB once stored text bare.
+  const Json value = ParseJson(*text);
+  return std::optional<Json>(std::in_place,
+                             value.is_null() && *text != "null" ? Json(*text) : value);
+}
+
+Result<std::optional<Json>> Increment::ReadEarlier(const Names& keys, db::Sink& sink,
+                                                   Context& context) {
+  key_ = keys.front();
+  for (const std::string& key : keys) {
+    ARROW_ASSIGN_OR_RAISE(stored_, ReadStored(key, sink));
+    if (!stored_) continue;
+    key_ = key;
+    break;
   }
   std::optional<Json> earlier = stored_;
   if (!earlier && file_.empty() && sink.exists()) {
@@ -78,11 +88,9 @@ Result<Increment> Increment::Find(const Task& task, std::optional<db::Engine> en
                                                     "incremental_column"));
   const db::Column& column = source.relation().columns[index];
   Increment increment;
-  increment.key_ = options.key.empty()
-                       ? fmt::format("{}->{}:{}", task.source, task.destination, options.column)
-                       : options.key;
   increment.file_ = options.store;
-  ARROW_ASSIGN_OR_RAISE(const std::optional<Json> earlier, increment.ReadEarlier(sink, context));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Json> earlier,
+                        increment.ReadEarlier(task.watermark_keys, sink, context));
   increment.value_ = increment.earlier_value_ = earlier.value_or(Json());
   ARROW_ASSIGN_OR_RAISE(const auto from, Decode(increment.value_, increment.key_));
   std::string lower;

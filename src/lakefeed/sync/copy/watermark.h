@@ -29,7 +29,9 @@ class Increment {
   Status SaveInFile() const;
 
  private:
-  Result<std::optional<Json>> ReadEarlier(db::Sink& sink, Context& context);
+  Result<std::optional<Json>> ReadStored(const std::string& key, db::Sink& sink) const;
+  /// It goes on under the first of `keys` that has a value.
+  Result<std::optional<Json>> ReadEarlier(const Names& keys, db::Sink& sink, Context& context);
 
   std::string key_;
   std::string file_;

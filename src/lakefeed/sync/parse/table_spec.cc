@@ -35,13 +35,15 @@ constexpr auto kHistoryKeys = std::to_array<std::string_view>({
     "detect", "delta_column", "schema_drift", "range_digests", "commit_size", "target_file_size"});
 // clang-format on
 
-/// Masks and hidden columns add up, so that an entry's own do not lift those of the defaults.
+/// Masks, checks and hidden columns add up, so that an entry's own do not lift those of the
+/// defaults.
 Node WithDefaults(Node entry, const Node& defaults, NodeReader& in) {
   for (const Node& fallback : defaults.items) {
     const auto own = std::ranges::find(entry.items, fallback.key, &Node::key);
     if (own == entry.items.end()) {
       entry.items.push_back(fallback);
-    } else if (fallback.key == "mask" && own->is_map() && fallback.is_map()) {
+    } else if ((fallback.key == "mask" || fallback.key == "expect") && own->is_map() &&
+               fallback.is_map()) {
       *own = WithDefaults(*own, fallback, in);
     } else if (fallback.key == "exclude_columns" && !in.List(*own).empty()) {
       Node all{.kind = Node::Kind::kList, .key = own->key, .line = own->line};
@@ -170,7 +172,8 @@ class SpecReader {
     add(all_["primary_key"], "key", in_.List(all_["primary_key"]));
     add(all_["exclude_columns"], "exclude", in_.List(all_["exclude_columns"]));
     const Node& cap = all_["expect"]["max_deletes"];
-    add(cap, "max_deletes", AsJson(cap));
+    if (!own_.Has("max_deletes") || own_["expect"].Has("max_deletes"))
+      add(cap, "max_deletes", AsJson(cap));
     in_.Count(all_["workers"], 1);
     return given;
   }

@@ -32,6 +32,13 @@ bool Entry::Takes(const db::TableName& table) const {
          });
 }
 
+bool Entry::IsNarrowerThan(const Entry& other) const {
+  const auto covers = [](const db::TableName& wide, const db::TableName& narrow) {
+    return Matches(wide.schema, narrow.schema) && Matches(wide.name, narrow.name);
+  };
+  return covers(other.source_, source_) && !covers(source_, other.source_);
+}
+
 // One database's default schema stands for another's: few want `dbo` in PostgreSQL.
 std::string Entry::SchemaFor(const std::string& source_schema) const {
   if (!destination_.schema.empty()) return destination_.schema;

@@ -20,6 +20,8 @@ class Entry {
 
   /// Whether the pattern matches a source table, and `exclude` does not.
   bool Takes(const db::TableName& table) const;
+  /// Whether the other's pattern matches this one as a name, and not the reverse.
+  bool IsNarrowerThan(const Entry& other) const;
   db::TableName DestinationOf(const db::TableName& table) const;
 
   /// Whether a table that the pattern takes could go to this schema, and to this table unless its

@@ -1,10 +1,14 @@
 #include "lakefeed/sync/plan/tasks.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
+#include "lakefeed/db/same_database.h"
 #include "lakefeed/db/tables.h"
+#include "lakefeed/storage/location.h"
+#include "lakefeed/sync/copy/sink_plan.h"
 #include "lakefeed/sync/lake/listing.h"
 #include "lakefeed/sync/plan/entry.h"
 
@@ -48,26 +52,27 @@ class Planner {
   Planner(const Job& job, db::TableList list, Context& context)
       : job_(job), list_(std::move(list)), context_(context) {}
 
-  Result<std::vector<Task>> Plan() {
-    std::vector<Entry> entries;
+  Result<Tasks> Plan() {
     std::vector<Task> named(job_.tables.size());
     for (const TableSpec& spec : job_.tables) {
-      const Entry& entry = entries.emplace_back(job_, spec, list_.default_schema);
+      const Entry& entry = entries_.emplace_back(job_, spec, list_.default_schema);
       if (entry.is_pattern()) continue;
-      ARROW_ASSIGN_OR_RAISE(named[entries.size() - 1], Named(entry));
+      ARROW_ASSIGN_OR_RAISE(named[entries_.size() - 1], Named(entry));
     }
     std::vector<Task> tasks;
-    for (size_t i = 0; i < entries.size(); ++i) {
-      if (entries[i].is_pattern()) {
-        ARROW_RETURN_NOT_OK(Expand(entries[i], tasks));
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      if (entries_[i].is_pattern()) {
+        ARROW_RETURN_NOT_OK(Expand(entries_[i], tasks));
       } else {
         tasks.push_back(std::move(named[i]));
       }
     }
     if (WritesToItsSource(job_)) ARROW_RETURN_NOT_OK(DropOwnCopies(tasks));
+    DropRepeats(tasks);
     ARROW_RETURN_NOT_OK(CheckDestinations(tasks));
+    ARROW_RETURN_NOT_OK(NameWatermarks(tasks));
     ARROW_RETURN_NOT_OK(Select(tasks));
-    return tasks;
+    return Tasks{std::move(tasks), list_.default_schema, in_turn_};
   }
 
  private:
@@ -131,35 +136,106 @@ class Planner {
     return Status::OK();
   }
 
+  // The target's user may have another default schema. A MySQL target may not exist yet.
+  Result<std::string> TargetDefault() const {
+    if (!job_.target.engine || job_.target.locator == job_.source.locator)
+      return list_.default_schema;
+    const auto list = db::ListTables(job_.target.locator, nullptr, context_.cancellation());
+    if (IsKind(list.status(), ErrorKind::kUnavailable)) return list.status();
+    return list.ok() ? list->default_schema : "";
+  }
+
   // Else each run would copy the last run's copies.
-  Status DropOwnCopies(std::vector<Task>& tasks) const {
-    const auto place = [&](const db::TableName& table) {
-      return PlaceOf(job_, table, list_.default_schema);
+  Status DropOwnCopies(std::vector<Task>& tasks) {
+    ARROW_ASSIGN_OR_RAISE(const std::string target_default, TargetDefault());
+    const auto origin = [&](const Task& task) {
+      return PlaceOf(job_, task.from, list_.default_schema);
     };
+    std::set<std::string> written;
     std::set<std::string> copies;
-    for (const Task& task : tasks) {
-      if (!task.from_pattern) continue;
-      if (place(task.from) == place(task.to)) {
+    for (Task& task : tasks) {
+      const std::string place = PlaceOf(job_, task.to, target_default);
+      if (task.spec->query.empty() && origin(task) == place) {
         return Fail(
             ErrorKind::kUsage,
             "{} would be copied onto itself; give another target, a destination or a table_prefix",
             task.source);
       }
-      copies.insert(place(task.to));
+      // A bare name would be looked for along the search path, and the source found.
+      if (task.to.schema.empty() && target_default != list_.default_schema)
+        task.to.schema = target_default;
+      written.insert(place);
+      if (task.from_pattern) copies.insert(place);
     }
     std::erase_if(tasks, [&](const Task& task) {
-      return task.from_pattern && copies.contains(place(task.from));
+      return task.from_pattern && copies.contains(origin(task));
+    });
+    in_turn_ = std::ranges::any_of(tasks, [&](const Task& task) {
+      return !task.spec->query.empty() || written.contains(origin(task));
     });
     return Status::OK();
   }
 
-  // Entries that name one destination mean it, and run in turn. A pattern may do so by accident.
-  Status CheckDestinations(std::vector<Task>& tasks) const {
-    std::map<std::string, const Task*> taken;
-    std::set<std::pair<db::TableName, std::string>> routes;
+  const Entry& EntryOf(const Task& task) const { return entries_[task.spec - job_.tables.data()]; }
+
+  // Of patterns that take one table to one place, the narrower has it, and else the first.
+  void DropRepeats(std::vector<Task>& tasks) const {
+    std::map<std::pair<db::TableName, std::string>, const Entry*> owners;
+    for (const Task& task : tasks) {
+      if (!task.from_pattern) continue;
+      const Entry*& owner = owners[{task.from, task.place}];
+      if (owner == nullptr || EntryOf(task).IsNarrowerThan(*owner)) owner = &EntryOf(task);
+    }
     std::erase_if(tasks, [&](const Task& task) {
-      return !routes.emplace(task.from, task.place).second && task.from_pattern;
+      return task.from_pattern && owners[{task.from, task.place}] != &EntryOf(task);
     });
+  }
+
+  // A table that leaves a pattern for an entry of its own must find its watermark again.
+  Names WatermarkKeys(const Task& task) const {
+    const Incremental& options = task.spec->incremental;
+    if (!options.key.empty()) return {options.key};
+    Names sources = {task.source};
+    if (task.spec->query.empty()) {
+      sources.push_back(DisplayName(task.from));
+      const std::string& chosen = job_.source.default_schema;
+      if (task.from.schema == (chosen.empty() ? list_.default_schema : chosen))
+        sources.push_back(DisplayName({"", task.from.name}));
+    }
+    Names keys;
+    for (const std::string& source : sources) {
+      std::string key = fmt::format("{}->{}:{}", source, task.destination, options.column);
+      if (!Contains(keys, key)) keys.push_back(std::move(key));
+    }
+    return keys;
+  }
+
+  // Under one watermark, each table would skip the rows below the other's.
+  Status NameWatermarks(std::vector<Task>& tasks) const {
+    std::map<Names, const Task*> users;
+    for (Task& task : tasks) {
+      const TableSpec& spec = *task.spec;
+      if (spec.incremental.column.empty() || !spec.copy_mode || Replaces(*spec.copy_mode)) continue;
+      task.watermark_keys = WatermarkKeys(task);
+      const std::string file = std::filesystem::path(spec.incremental.store).lexically_normal();
+      const bool is_in_commit = file.empty() && !job_.target.engine;
+      for (const std::string& key : task.watermark_keys) {
+        const auto [first, is_new] =
+            users.emplace(Names{file, is_in_commit ? task.place : "", key}, &task);
+        if (is_new) continue;
+        return Fail(ErrorKind::kUsage,
+                    "{} and {} would share the watermark '{}', and miss rows; {}",
+                    first->second->name, task.name, key,
+                    task.from_pattern ? "leave watermark_key out of a pattern"
+                                      : "give each a watermark_key of its own");
+      }
+    }
+    return Status::OK();
+  }
+
+  // Entries that name one destination mean it, and run in turn. A pattern may do so by accident.
+  static Status CheckDestinations(const std::vector<Task>& tasks) {
+    std::map<std::string, const Task*> taken;
     for (const Task& task : tasks) {
       if (task.to.name.empty()) {
         return Fail(ErrorKind::kUsage, "{}: '{}' names no table; write it as SCHEMA.TABLE",
@@ -196,13 +272,21 @@ class Planner {
   const Job& job_;
   db::TableList list_;
   Context& context_;
+  std::vector<Entry> entries_;
   std::set<db::TableName> has_own_entry_;
+  bool in_turn_ = false;
 };
 
 }  // namespace
 
 bool WritesToItsSource(const Job& job) {
-  return db::ResolveLocator(job.source.locator) == db::ResolveLocator(job.target.locator);
+  if (job.source.engine != job.target.engine) return false;
+  if (job.source.engine) return db::IsSameDatabase(job.source.locator, job.target.locator);
+  if (storage::IsRemote(job.source.locator) || storage::IsRemote(job.target.locator))
+    return Strip(job.source.locator, "/") == Strip(job.target.locator, "/");
+  std::error_code ignored;
+  return std::filesystem::equivalent(storage::LocalPath(job.source.locator).ValueOr(""),
+                                     storage::LocalPath(job.target.locator).ValueOr(""), ignored);
 }
 
 bool IsOurOwn(const db::TableName& table) {
@@ -211,9 +295,7 @@ bool IsOurOwn(const db::TableName& table) {
 
 Result<Tasks> PlanTasks(const Job& job, const std::shared_ptr<db::Pool>& pool, Context& context) {
   ARROW_ASSIGN_OR_RAISE(db::TableList list, ListSource(job, pool, context.cancellation()));
-  Tasks tasks{.default_schema = list.default_schema};
-  ARROW_ASSIGN_OR_RAISE(tasks.all, Planner(job, std::move(list), context).Plan());
-  return tasks;
+  return Planner(job, std::move(list), context).Plan();
 }
 
 }  // namespace lakefeed::sync

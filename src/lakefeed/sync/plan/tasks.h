@@ -13,8 +13,10 @@ namespace lakefeed::sync {
 struct Task {
   const TableSpec* spec = nullptr;
   std::string name;
-  std::string source;  ///< This and the next are for results and for the watermark's key.
+  std::string source;
   std::string destination;
+  /// The watermark's key, and then those that other ways to name the source would give.
+  Names watermark_keys;
   db::Selector selector;  ///< For Delta, `table` is a location.
   db::TableName from;
   db::TableName to;
@@ -32,6 +34,7 @@ bool WritesToItsSource(const Job& job);
 struct Tasks {
   std::vector<Task> all;       ///< In the job's order.
   std::string default_schema;  ///< The source's.
+  bool in_turn = false;        ///< One may read what another writes.
 };
 
 /// `job` must outlive the tasks. `pool` is the source's.
