@@ -63,9 +63,10 @@ Status RowOutput::Write(arrow::RecordBatchReader& rows, const std::string& targe
     return Status::OK();
   }
   ARROW_ASSIGN_OR_RAISE(const files::Format format, files::FormatOf(format_name_));
-  if (!is_file())
+  if (!is_file()) {
     return files::WriteRows(rows, format, std::make_shared<StandardOutput>(), call.context)
         .status();
+  }
   call.context.progress().Begin("Writing", 0);
   ARROW_ASSIGN_OR_RAISE(const int64_t count, WithProgress(call.context, [&] {
                           return sync::SaveRows(rows, format, {path_, target, storage_options_},

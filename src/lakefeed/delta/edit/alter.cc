@@ -41,9 +41,10 @@ Status Replace(Snapshot& table, const std::string& path,
   FieldVector top = table.schema->fields();
   ARROW_RETURN_NOT_OK(AtPath(top, path, [&](FieldVector& fields, const std::string& name) {
     const auto index = FindName(NamesOf(fields), name);
-    if (!index)
+    if (!index) {
       return Fail(ErrorKind::kUsage, "there is no column '{}'; there are {}", path,
                   Join(NamesOf(fields)));
+    }
     ARROW_ASSIGN_OR_RAISE(fields[*index], change(fields[*index]));
     std::erase(fields, nullptr);
     return Status::OK();

@@ -62,7 +62,8 @@ class TreeBuilder {
       if (!node.is_text()) Abandon(node.line, "a key must be text; put it in quotes");
       level.key = std::move(node);
     } else {
-      const Node key = *std::exchange(level.key, std::nullopt);
+      const Node key = std::move(*level.key);
+      level.key.reset();
       node.key = key.text;
       node.line = key.line;
       Put(level, std::move(node), key.is_bare && key.text == "<<");

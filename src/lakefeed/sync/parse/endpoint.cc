@@ -133,9 +133,10 @@ Endpoint FromText(const Node& node, const std::optional<std::string>& engine_nam
     return {"sqlite:///" + text, engine};
   const Result<Endpoint> endpoint = Located(text);
   in.Check(node, endpoint.status());
-  if (endpoint.ok() && engine && endpoint->engine != engine)
+  if (endpoint.ok() && engine && endpoint->engine != engine) {
     in.Reject(node,
               fmt::format("'{}' is not one for the engine {}", node.key, engine_name.value_or("")));
+  }
   return endpoint.ValueOr(Endpoint());
 }
 

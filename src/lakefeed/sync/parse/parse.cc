@@ -40,9 +40,10 @@ void ReadEnds(const Node& root, Job& job, NodeReader& in, Context& context) {
                 "that holds one, an SQLite file, or a folder of Delta tables");
     }
   }
-  if (!root["source"]["query_timeout"].is_null() || !root["target"]["query_timeout"].is_null())
+  if (!root["source"]["query_timeout"].is_null() || !root["target"]["query_timeout"].is_null()) {
     context.Notice(
         "query_timeout is not applied; 'timeout' in 'defaults' limits each table's time");
+  }
 }
 
 void ReadSettings(const Node& settings, ParsedJob& parsed, NodeReader& in) {
@@ -111,9 +112,10 @@ Result<ParsedJob> Read(Node root, Context& context) {
   NodeReader in;
   in.Keys(root, kJobKeys, "a job");
   for (const char* key : {"source", "target", "tables"}) {
-    if (root[key].is_null())
+    if (root[key].is_null()) {
       in.Reject(root[key],
                 fmt::format("the job has no '{}'; `lakefeed init` writes an example", key));
+    }
   }
   ARROW_RETURN_NOT_OK(in.status());
   ParsedJob parsed;

@@ -126,9 +126,10 @@ class SpecReader {
       in_.Reject(own_["exclude"],
                  "'exclude' leaves tables out of a pattern; for columns, write 'exclude_columns'");
     }
-    if (spec_.query.empty() && own_.Has("params"))
+    if (spec_.query.empty() && own_.Has("params")) {
       in_.Reject(own_["params"],
                  "these are for a 'query'; write filter: {where: ..., params: [...]}");
+    }
     if (spec_.query.empty() || !job_.source.engine) return;
     in_.Check(all_["query"],
               db::BindQuery(*job_.source.engine, spec_.query, ParametersOf(all_["params"], in_))

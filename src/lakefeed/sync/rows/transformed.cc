@@ -217,9 +217,10 @@ Result<std::unique_ptr<db::Source>> Transformed(db::Source& source, const TableS
                         .key_spans_rows = false,
                         .estimated_rows = batches->rows()};
   const arrow::FieldVector& usual = (earlier ? earlier : given)->fields();
-  for (const auto& field : batches->rows() > 0 ? batches->fields() : usual)
+  for (const auto& field : batches->rows() > 0 ? batches->fields() : usual) {
     relation.columns.push_back(
         Describe(*field, origin, *given, earlier, spec.transform_takes_arrow));
+  }
   return std::make_unique<HeldSource>(std::move(relation), source, std::move(batches));
 }
 
