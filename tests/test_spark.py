@@ -17,12 +17,8 @@ pytestmark = pytest.mark.xdist_group("spark")
 
 @pytest.fixture(scope="module")
 def sql(tmp_path_factory):
-    session = spark.start(tmp_path_factory.mktemp("warehouse"))
-    yield lambda text: session.sql(text).toArrow().to_pylist()
-    process = session.sparkContext._gateway.proc
-    session.stop()
-    process.kill()
-    process.wait()
+    with spark.started(tmp_path_factory.mktemp("spark")) as session:
+        yield lambda text: session.sql(text).toArrow().to_pylist()
 
 
 def sample(*ids):

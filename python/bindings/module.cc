@@ -19,6 +19,7 @@
 #include "lakefeed/history/read.h"
 #include "lakefeed/history/takeover/target.h"
 #include "loading.h"
+#include "spread.h"
 #include "sql_support.h"
 #include "streams.h"
 #include "sync.h"
@@ -127,4 +128,5 @@ NB_MODULE(_engine, module) {
   lakefeed::python::BindDropIn(module);
   lakefeed::python::BindSync(module);
   lakefeed::python::BindFolders(module);
+  lakefeed::python::BindSpread(module);
 }

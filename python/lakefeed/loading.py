@@ -115,7 +115,7 @@ class VerifyResult:
         return self.ok
 
 
-def _subject(
+def subject_of(
     source: PathLike, table: PathLike | None, target: PathLike | None, options: SourceOptions
 ) -> dict[str, object]:
     # As on the command line, the target moves up when a query takes the table's place.
@@ -164,7 +164,7 @@ def load(
     The load releases the GIL, and stops on Ctrl-C. With `follow` it goes on until then, or until
     `on_load`, which gets the first result and that of each commit, returns False.
     """
-    return _load([_subject(source, table, target, options)], on_load)[0]
+    return _load([subject_of(source, table, target, options)], on_load)[0]
 
 
 def load_tables(
@@ -178,7 +178,7 @@ def load_tables(
 
     If one fails, the others are still loaded, and then its error is raised.
     """
-    tables = [_subject(source, table, target, options) for table, target in targets.items()]
+    tables = [subject_of(source, table, target, options) for table, target in targets.items()]
     return dict(zip(targets, _load(tables, on_load), strict=True))
 
 
@@ -213,7 +213,7 @@ def verify(
     **options: Unpack[SourceOptions],
 ) -> VerifyResult:
     """Compares every current value at `target` with the source, and can append the differences."""
-    arguments = encode(_subject(source, table, target, options))
+    arguments = encode(subject_of(source, table, target, options))
     result = json.loads(_engine.verify(arguments, bool(repair)))
     result["examples"] = [Discrepancy(**example) for example in result["examples"]]
     return VerifyResult(**result)

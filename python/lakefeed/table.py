@@ -168,6 +168,12 @@ class Table:
         connection.register(name, self.to_dataset())
         return connection.sql('FROM "{}"'.format(name.replace('"', '""')))
 
+    def to_spark(self, spark: Any, columns: Columns = None, where: str | None = None) -> Any:
+        """A Spark data frame of this version, whose files the executors read."""
+        from lakefeed.spark import frames
+
+        return frames.read(spark, self._table, columns, where)
+
     def delete(self, where: str | None = None, **options: Unpack[ChangeOptions]) -> WriteResult:
         """Deletes the rows for which `where` holds, or all rows."""
         return self._change("delete", {"where": where, **options})

@@ -99,8 +99,11 @@ def write(
     """Writes `data`, anything with `__arrow_c_stream__`, in one commit, creating the table.
 
     The mode is `append` by default, `upsert` with a `key`, and `overwrite` with `replace_where`.
+    A Spark data frame is written by its executors.
     """
-    arguments = encode(
-        {"target": target, "storage_options": storage_options, "mode": mode, **options}
-    )
-    return WriteResult(**json.loads(_engine.write(arguments, arrow_stream(data))))
+    arguments = {"target": target, "storage_options": storage_options, "mode": mode, **options}
+    if hasattr(type(data), "mapInArrow"):
+        from lakefeed.spark import frames
+
+        return WriteResult(**frames.write(data, arguments))
+    return WriteResult(**json.loads(_engine.write(encode(arguments), arrow_stream(data))))

@@ -90,6 +90,12 @@ class Story:
     def bag(self, rows):
         return judge.bag(self.db.content(rows))
 
+    def perform(self, **options):
+        return lakefeed.load(self.db.url, "t", self.target, **options)
+
+    def lose_index(self):
+        shutil.rmtree(self.target / "_lakefeed", ignore_errors=True)
+
     def load(self, mode):
         options = {"mode": mode, "workers": self.random.choice([1, 3])}
         options["detect"] = self.random.choice(["auto", "auto", "compare"])
@@ -97,9 +103,9 @@ class Story:
         if self.random.random() < chance_of_cursor:
             options["delta_column"] = "tick"
         options["accept_changes"] = not self.key
-        result = lakefeed.load(self.db.url, "t", self.target, **options)
+        result = self.perform(**options)
         if mode in ["history", *CURSOR_MODES]:
-            assert lakefeed.load(self.db.url, "t", self.target, **options).kind == "none"
+            assert self.perform(**options).kind == "none"
         if mode == "overwrite":
             self.past.clear()
         if mode not in CURSOR_MODES:
@@ -109,12 +115,15 @@ class Story:
             if result.timestamp:
                 self.past[result.timestamp] = source
 
-    def step(self):
+    def change(self):
         self.change_rows()
         if self.random.random() < 0.2:
             self.change_schema()
         if self.random.random() < 0.1:
-            shutil.rmtree(self.target / "_lakefeed", ignore_errors=True)
+            self.lose_index()
+
+    def step(self):
+        self.change()
         modes = EXACT_MODES + (CURSOR_MODES if self.key else CURSOR_MODES[:1])
         self.load("overwrite" if self.random.random() < 0.02 else self.random.choice(modes))
 

@@ -22,7 +22,9 @@ class Pool;
 struct Selector {
   std::string table;
   std::string query;
-  std::string snapshot;  ///< The id of a LogSnapshot to read under, in place of a new one.
+  std::string snapshot;  ///< The id of an exported snapshot to read under, in place of a new one.
+  /// Its exporter has locked the table, so waiting for a lock could mean waiting for ever.
+  bool joins_reader = false;
   /// A row version that the database hides, such as `xmin`, becomes the last column.
   bool shows_row_version = false;
   bool old_types = false;      ///< Columns have the types that sql2deltalake gave them.
@@ -141,6 +143,7 @@ struct ScanRequest {
   int64_t batch_rows = kMaxBatchRows;
   std::optional<KeyRanges> key_ranges;  ///< Only for a source that has given digests.
   std::vector<SortColumn> order;        ///< If there is one, a scan gives one stream.
+  std::string slice;                    ///< One of Slicing::conditions, with one stream.
 };
 
 /// A value that its column's type cannot hold. It is NULL in the batch.
@@ -207,6 +210,17 @@ class Source {
                                        const std::string& watermark);
 
   virtual Result<int64_t> Count(const std::string& filter) = 0;
+
+  /// For Selector::snapshot, as long as this source lives. Empty if the database shares none.
+  virtual Result<std::string> ExportSnapshot() { return std::string(); }
+
+  /// Up to `count` conditions, of which each row meets one, that the database can serve cheaply:
+  /// by key or, under an exported snapshot, by place. None if it has no such way.
+  virtual Result<Names> OwnSlices(int /*count*/, bool /*shares_snapshot*/) { return Names(); }
+
+  /// The least and the greatest value of a column of numbers or times, as text. None if there are
+  /// no values, or if Compared would not order them as such.
+  virtual Result<Names> Extremes(int /*column*/) { return Names(); }
 
   /// Prepares for reading the table's changes from a ChangeLog, or says why that cannot be done.
   virtual Result<std::shared_ptr<const LoggedTable>> DescribeLog(const LogRequest& request);

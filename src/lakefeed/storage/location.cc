@@ -15,6 +15,9 @@ Result<std::string> LocalPath(std::string_view location) {
   std::string path(location);
   if (location.starts_with("file:///"))
     path = DecodedUrl(location.substr(location.find("///") + 2));
+  // As Hadoop and Spark print a path: with one slash, and not encoded.
+  if (location.starts_with("file:/") && !IsUrl(location))
+    path = location.substr(location.find('/'));
   if (location.starts_with("dbfs:/")) {
     path = "/" + NormalKey(location.substr(location.find('/')));
     if (!path.starts_with("/Volumes/")) path.insert(0, "/dbfs");

@@ -95,6 +95,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Another folder, with the options that this one was opened with.
   Result<StoragePtr> OpenAlike(std::string_view location) const;
+  const StringMap& opened_with() const { return opened_with_; }
 
  private:
   friend Result<StoragePtr> OpenStorage(std::string_view location, const StringMap& options);

@@ -148,7 +148,7 @@ def _load(infos: "WriteConfigAndInfos", just_described: bool) -> LoadResult:
         infos = _with_later_columns(infos)
     keys_before = _open(infos.destination / _LATEST_KEYS)
     with naming_other_loads():
-        done = lakefeed.load(infos.source.locator(), **_options(infos))
+        done = infos.source.load(_options(infos))
     for notice in done.notices + done.schema_changes:
         infos.logger.warning(notice)
     result = _result(infos, done, keys_before)

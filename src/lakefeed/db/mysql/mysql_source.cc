@@ -91,7 +91,8 @@ class MysqlSource : public Source {
       readers.push_back(connections_[i].get());
     ARROW_ASSIGN_OR_RAISE(Names slices, KeyRangeConditions(static_cast<int>(readers.size())));
     for (std::string& slice : slices) {
-      slice = SelectFrom(SelectList(request), {request.filter, CursorCondition(request), slice}) +
+      slice = SelectFrom(SelectList(request),
+                         {request.filter, CursorCondition(request), slice, request.slice}) +
               OrderBy(request.order, [&](int column) { return QuoteName(field(column).name); });
     }
     return SelectStreams(readers, request, std::move(slices));
@@ -160,6 +161,19 @@ class MysqlSource : public Source {
   Result<int64_t> Count(const std::string& filter) override {
     ARROW_ASSIGN_OR_RAISE(const Rows count, first().Query(SelectFrom("COUNT(*)", {filter}), stop_));
     return ParseNumber<int64_t>(count.at(0)[0]).value_or(0);
+  }
+
+  // A small number stands for a year of this century or the last.
+  Result<Names> Extremes(int column) override {
+    const Field& own = field(column);
+    if (!own.is_comparable || own.type_name.starts_with("year")) return Names();
+    const std::string value = ValueExpression(own);
+    const std::string real = HasDate(own) ? fmt::format("DAY({}) > 0", value) : "";
+    ARROW_ASSIGN_OR_RAISE(
+        const Rows rows,
+        first().Query(SelectFrom(fmt::format("MIN({0}), MAX({0})", value), {real}), stop_));
+    const std::string zone = own.kind == Kind::kTimestamp ? "+00:00" : "";
+    return Names{rows.at(0)[0] + zone, rows[0][1] + zone};
   }
 
   // Definitions are locked before the snapshot, and whatever ends the transaction fails a read.

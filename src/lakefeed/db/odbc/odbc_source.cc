@@ -108,7 +108,7 @@ class OdbcSource : public Source {
       if (reached.ok())
         cursor = *reached + " OR " + description_.names[request.cursor->column] + " IS NULL";
     }
-    Query query = SelectFrom(layout.SelectList(), {request.filter, cursor});
+    Query query = SelectFrom(layout.SelectList(), {request.filter, cursor, request.slice});
     query.sql += OrderBy(request.order, [&](int column) { return description_.names[column]; });
     return QueryStreams(*connection_, layout, {std::move(query)});
   }
@@ -124,8 +124,7 @@ class OdbcSource : public Source {
   // Not every driver prints a float exactly, and ODBC has no literal for bytes.
   Result<std::optional<std::string>> Watermark(int column, const std::string& filter) override {
     if (!HasExactText(column)) return std::nullopt;
-    const std::string& name = description_.names[column];
-    const std::string top = ReplaceAll(description_.expressions[column], name, "MAX(" + name + ")");
+    const std::string top = Aggregate("MAX", column);
     ARROW_ASSIGN_OR_RAISE(const Rows rows,
                           connection_->Run(SelectFrom(top + " AS mark", {filter}), stop_));
     return rows.Value(0, "mark");
@@ -154,9 +153,23 @@ class OdbcSource : public Source {
     return count.Integer(0, "n");
   }
 
+  Result<Names> Extremes(int column) override {
+    if (!HasExactText(column)) return Names();
+    const std::string list =
+        fmt::format("{} AS low, {} AS high", Aggregate("MIN", column), Aggregate("MAX", column));
+    ARROW_ASSIGN_OR_RAISE(const Rows ends, connection_->Run(SelectFrom(list, {}), stop_));
+    return Names{ends.Text(0, "low"), ends.Text(0, "high")};
+  }
+
   Status ConfirmSnapshot() override { return Status::OK(); }
 
  private:
+  std::string Aggregate(std::string_view function, int column) const {
+    const std::string& name = description_.names[column];
+    return ReplaceAll(description_.expressions[column], name,
+                      fmt::format("{}({})", function, name));
+  }
+
   bool HasExactText(int column) const {
     const Type::type type = relation().columns[column].type->id();
     return !arrow::is_floating(type) && type != Type::BINARY && type != Type::BOOL;

@@ -81,10 +81,7 @@ class PostgresSource : public Source {
     const RowLayout layout = Layout(request);
     ARROW_ASSIGN_OR_RAISE(const std::string cursor, CursorCondition(request.cursor));
     const int streams = StreamsFor(request);
-    if (streams > 1 && shared_.id.empty()) {
-      ARROW_ASSIGN_OR_RAISE(const Rows exported, Query("SELECT pg_catalog.pg_export_snapshot()"));
-      shared_.id = exported.Text(0, 0);
-    }
+    if (streams > 1) ARROW_RETURN_NOT_OK(ExportSnapshot());
     const std::string ranges =
         request.key_ranges ? RangeCondition(Name(request.key_ranges->column), *request.key_ranges)
                            : "";
@@ -93,10 +90,11 @@ class PostgresSource : public Source {
       return (subject_.name.empty() ? "source" : subject_.name) + "." + Name(column);
     });
     Names slices;
-    for (const std::string& pages : PageRanges(streams)) {
+    for (const std::string& pages : PageRanges(streams > 1 ? streams * kSlicesPerStream : 1)) {
       slices.push_back(fmt::format(
           "COPY ({}{}) TO STDOUT (FORMAT binary)",
-          SelectFrom(SelectList(layout), {request.filter, cursor, ranges, pages}), order));
+          SelectFrom(SelectList(layout), {request.filter, cursor, ranges, pages, request.slice}),
+          order));
     }
     return CopyStreams(*connection_, layout, std::move(slices), streams, shared_);
   }
@@ -119,6 +117,7 @@ class PostgresSource : public Source {
   Result<std::unique_ptr<RowStream>> Fetch(const ScanRequest& request,
                                            const std::vector<ScanColumn>& key,
                                            const BatchPtr& keys) override {
+    ARROW_RETURN_NOT_OK(PrintInUtcIfSafe(request.filter));
     Names columns;
     Names wanted;
     Names arrays;
@@ -190,6 +189,27 @@ class PostgresSource : public Source {
   Result<int64_t> Count(const std::string& filter) override {
     ARROW_ASSIGN_OR_RAISE(const Rows count, Query(SelectFrom("count(*)", {filter})));
     return count.Integer(0, 0);
+  }
+
+  Result<std::string> ExportSnapshot() override {
+    if (shared_.id.empty()) {
+      ARROW_ASSIGN_OR_RAISE(const Rows exported, Query("SELECT pg_catalog.pg_export_snapshot()"));
+      shared_.id = exported.Text(0, 0);
+    }
+    return shared_.id;
+  }
+
+  Result<Names> OwnSlices(int count, bool shares_snapshot) override {
+    return shares_snapshot && CanScanPages() ? PageRanges(count) : Names();
+  }
+
+  Result<Names> Extremes(int column) override {
+    if (relation().columns[column].source_type == "xid") return Names();
+    const std::string finite = MayBeInfinite(column) ? "NOT " + IsInfinite(column) : "";
+    ARROW_ASSIGN_OR_RAISE(
+        const Rows ends,
+        Query(SelectFrom(fmt::format("min({0})::text, max({0})::text", Name(column)), {finite})));
+    return ends.IsNull(0, 0) ? Names() : Names{ends.Text(0, 0), ends.Text(0, 1)};
   }
 
   Result<LoggedTablePtr> DescribeLog(const LogRequest& request) override {
@@ -293,9 +313,12 @@ class PostgresSource : public Source {
     return fmt::format("age(xmin) <= age('{}'::xid)", low_bits);
   }
 
+  bool CanScanPages() const {
+    return !description_.member_oids.empty() && connection_->server_version() >= kTidRangeScanSince;
+  }
+
   int StreamsFor(const ScanRequest& request) const {
-    if (description_.member_oids.empty() || connection_->server_version() < kTidRangeScanSince ||
-        !request.order.empty() || request.key_ranges ||
+    if (!CanScanPages() || !request.order.empty() || request.key_ranges ||
         (request.cursor && request.cursor->column != kRowVersion)) {
       return 1;
     }
@@ -305,10 +328,10 @@ class PostgresSource : public Source {
   }
 
   // A range applies to every partition at once. The first and the last are open-ended.
-  Names PageRanges(int streams) const {
-    if (streams == 1) return {""};
+  Names PageRanges(int64_t wanted) const {
     const int64_t pages = description_.longest_member_pages;
-    const int64_t count = std::min(pages, streams * kSlicesPerStream);
+    const int64_t count = std::min(pages, wanted);
+    if (count <= 1) return {""};
     Names ranges;
     for (int64_t i = 0; i < count; ++i) {
       std::string range = fmt::format("ctid >= '({},0)'", pages * i / count);
@@ -335,8 +358,14 @@ Result<std::unique_ptr<Source>> Open(const std::string& locator, const Selector&
   ARROW_ASSIGN_OR_RAISE(auto connection,
                         Connection::Borrow(parameters, selector.pool, cancellation));
   ARROW_ASSIGN_OR_RAISE(Subject subject, FindSubject(*connection, selector, cancellation));
+  subject.is_locked_by_another = selector.joins_reader;
   const std::string label = subject.name.empty() ? "the query" : subject.name;
   auto opening = OpenSubject(*connection, parameters, selector, subject, cancellation);
+  // The same has just worked for the exporter, so its snapshot or its lock is what failed.
+  if (selector.joins_reader && !opening.ok() && !cancellation.requested()) {
+    return Fail(ErrorKind::kInterrupted, "the load's snapshot could not be joined: {}",
+                opening.status().message());
+  }
   ARROW_RETURN_NOT_OK(About(label, opening.status()));
   ARROW_RETURN_NOT_OK(AllowRawText(*connection, cancellation));
   return std::make_unique<PostgresSource>(std::move(parameters), selector.pool,

@@ -82,7 +82,7 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
              has_function_privilege('pg_control_system()', 'EXECUTE')
                AND has_function_privilege('pg_control_checkpoint()', 'EXECUTE'))",
                                                             {}, stop));
-  std::string script = BeginScript(connection, "2min");
+  std::string script = BeginScript(connection, subject.is_locked_by_another ? "1ms" : "2min");
   if (subject.wholly_readable && Contains(std::string_view("rpv"), subject.kind)) {
     script += fmt::format("LOCK TABLE {} IN ACCESS SHARE MODE;", subject.name);
   }
@@ -119,6 +119,8 @@ Result<Snapshot> BeginSnapshot(Connection& connection, const Subject& subject,
   // Planning locks every table underneath, also those that LOCK TABLE cannot name.
   ARROW_RETURN_NOT_OK(
       connection.Query(fmt::format("SELECT FROM {} LIMIT 0", subject.from), {}, stop));
+  if (subject.is_locked_by_another)
+    ARROW_RETURN_NOT_OK(connection.Execute("SET LOCAL lock_timeout = '2min'", stop));
   ARROW_RETURN_NOT_OK(CheckTablesMatchSnapshot(connection, stop));
   return snapshot;
 }

@@ -17,6 +17,7 @@ struct Subject {
   char kind = 'q';   ///< pg_class.relkind, or 'q' for a query.
   /// SELECT is granted on the whole of it, which locks and system columns need.
   bool wholly_readable = false;
+  bool is_locked_by_another = false;  ///< As Selector::joins_reader says.
 };
 
 Result<Subject> FindSubject(Connection& connection, const Selector& selector,

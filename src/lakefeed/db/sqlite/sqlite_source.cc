@@ -215,6 +215,20 @@ class SqliteSource : public Source {
     return sqlite3_column_int64(count.get(), 0);
   }
 
+  // Numbers that are stored as text are compared as text.
+  Result<Names> Extremes(int column) override {
+    Names ends;
+    for (const char* end : {"min", "max"}) {
+      ARROW_ASSIGN_OR_RAISE(Statement row, Select(fmt::format("{}({})", end, Name(column)), {""}));
+      ARROW_RETURN_NOT_OK(row.Step());
+      const int stored_as = sqlite3_column_type(row.get(), 0);
+      if (stored_as > SQLITE_TEXT || (stored_as == SQLITE_TEXT && !ParseIsoTime(row.Text(0))))
+        return Names();
+      ends.emplace_back(row.Text(0));
+    }
+    return ends;
+  }
+
   // SQLite ends a transaction by itself after some errors.
   Status ConfirmSnapshot() override { return database_.Query("COMMIT").status(); }
 
@@ -256,8 +270,9 @@ class SqliteSource : public Source {
                                             StatementStream::Bind bind) const {
     Names names;
     for (const ScanColumn& column : request.columns) names.push_back(Name(column.column));
-    ARROW_ASSIGN_OR_RAISE(Statement statement,
-                          Select(Join(names), {request.filter, condition}, request.order));
+    ARROW_ASSIGN_OR_RAISE(
+        Statement statement,
+        Select(Join(names), {request.filter, condition, request.slice}, request.order));
     ARROW_ASSIGN_OR_RAISE(BatchBuilder batch, BatchBuilder::Make(request));
     return std::make_unique<StatementStream>(std::move(statement), request, std::move(batch), runs,
                                              std::move(bind));

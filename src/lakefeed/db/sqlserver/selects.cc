@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/db/literals.h"
 #include "lakefeed/db/sql.h"
 
 namespace lakefeed::db::sqlserver {
@@ -128,13 +129,26 @@ Result<Names> Selects::SliceBounds(odbc::Connection& connection, int64_t count,
 Result<std::vector<odbc::Query>> Selects::Slices(odbc::Connection& connection, int64_t count,
                                                  const Cancellation& stop) const {
   ARROW_ASSIGN_OR_RAISE(const Names bounds, SliceBounds(connection, count, stop));
+  return Between(bounds, /*binds=*/true);
+}
+
+Result<Names> Selects::SliceConditions(odbc::Connection& connection, int64_t count,
+                                       const Cancellation& stop) const {
+  ARROW_ASSIGN_OR_RAISE(const Names bounds, SliceBounds(connection, count, stop));
+  Names conditions;
+  for (const odbc::Query& slice : Between(bounds, /*binds=*/false)) conditions.push_back(slice.sql);
+  return conditions;
+}
+
+std::vector<odbc::Query> Selects::Between(const Names& bounds, bool binds) const {
   const int column = description_.key.front();
   std::vector<odbc::Query> slices(bounds.size() + 1);
   const auto limit = [&](odbc::Query& slice, std::string_view comparison,
                          const std::string& bound) {
+    const std::string value = binds ? "?" : TextLiteral(Engine::kSqlServer, bound);
     slice.sql += fmt::format("{}{} {} {}", slice.sql.empty() ? "" : " AND ", Name(column),
-                             comparison, TypeOf(column).FromText("?"));
-    slice.parameters.push_back(bound);
+                             comparison, TypeOf(column).FromText(value));
+    if (binds) slice.parameters.push_back(bound);
   };
   for (size_t i = 0; i < bounds.size(); ++i) {
     limit(slices[i], "<", bounds[i]);

@@ -32,9 +32,13 @@ class Selects {
   /// About `count` conditions on the key's first column, of which each row meets one.
   Result<std::vector<odbc::Query>> Slices(odbc::Connection& connection, int64_t count,
                                           const Cancellation& stop) const;
+  /// The same with the bounds written out, for other processes.
+  Result<Names> SliceConditions(odbc::Connection& connection, int64_t count,
+                                const Cancellation& stop) const;
 
  private:
   std::string RowHash() const;
+  std::vector<odbc::Query> Between(const Names& bounds, bool binds) const;
   Result<Names> SliceBounds(odbc::Connection& connection, int64_t count,
                             const Cancellation& stop) const;
 

@@ -89,8 +89,10 @@ class SqlServerSource : public Source {
     if (streams > 1) Weaken(Isolation::kPerRow);
     if ((locking && !ordered) || ReadsUncommitted(request.filter)) Weaken(Isolation::kNone);
     for (Query& slice : slices) {
-      slice.sql = ordered ? selects_.SelectInKeyOrder(layout.SelectList(), {slice.sql})
-                          : selects_.Select(layout.SelectList(), {request.filter, slice.sql});
+      slice.sql =
+          ordered
+              ? selects_.SelectInKeyOrder(layout.SelectList(), {slice.sql, request.slice})
+              : selects_.Select(layout.SelectList(), {request.filter, slice.sql, request.slice});
       slice.sql += OrderBy(request.order, [&](int column) { return selects_.Name(column); });
     }
     return odbc::QueryStreams(*connection_, layout, std::move(slices), streams,
@@ -178,6 +180,20 @@ class SqlServerSource : public Source {
     return count.Integer(0, "n");
   }
 
+  Result<Names> OwnSlices(int count, bool /*shares_snapshot*/) override {
+    if (!CanSliceByKey()) return Names();
+    return selects_.SliceConditions(*connection_, count, stop_);
+  }
+
+  Result<Names> Extremes(int column) override {
+    const SqlType& type = selects_.TypeOf(column);
+    const std::string name = selects_.Name(column);
+    const std::string list = fmt::format("{} AS low, {} AS high", type.Text("MIN(" + name + ")"),
+                                         type.Text("MAX(" + name + ")"));
+    ARROW_ASSIGN_OR_RAISE(const Rows ends, Run({selects_.Select(list, {})}));
+    return Names{ends.Text(0, "low"), ends.Text(0, "high")};
+  }
+
   Result<std::string> TrackingPosition(const std::string& filter) override {
     if (!tracking_) {
       ARROW_ASSIGN_OR_RAISE(tracking_,
@@ -250,12 +266,14 @@ class SqlServerSource : public Source {
     return Status::OK();
   }
 
+  bool CanSliceByKey() const {
+    return description_.key_is_clustered &&
+           selects_.TypeOf(description_.key.front()).CanGiveBack(*arrow::utf8());
+  }
+
   // Connections cannot share a snapshot, so one is given up only when workers are asked for.
   int StreamsFor(const ScanRequest& request) const {
-    if (!description_.key_is_clustered || request.cursor || !request.order.empty() ||
-        !selects_.TypeOf(description_.key.front()).CanGiveBack(*arrow::utf8())) {
-      return 1;
-    }
+    if (!CanSliceByKey() || request.cursor || !request.order.empty()) return 1;
     if (request.split_small_tables) return request.max_streams;
     if (state_.reads == Reads::kSnapshot) return 1;
     return static_cast<int>(

@@ -81,13 +81,23 @@ Status ReplaceWhere(RowEditor& editor, const RowSpool& data, const std::string& 
   return ApplyWhere(editor, {Clause::Action::kDelete}, where);
 }
 
-/// Appends or overwrites straight from the caller's stream. That can be read only once, so after a
-/// conflict the next attempt reads the files of the one before.
-class StreamWriter {
+/// Appends or overwrites. `write` also gets the attempt before, if a conflict ended one.
+class WholeWriter {
  public:
-  StreamWriter(ReaderPtr data, const WriteOptions& options, Context& context)
-      : data_(std::move(data)), options_(options), context_(context) {}
+  using Write = std::function<Result<int64_t>(Transaction&, const Transaction* earlier)>;
 
+  WholeWriter(SchemaPtr schema, Write write, const WriteOptions& options, Context& context)
+      : schema_(std::move(schema)),
+        write_(std::move(write)),
+        options_(options),
+        context_(context) {}
+
+  Result<Outcome> Run(const Table& table) {
+    return WithRetries(table, options_.change.commit, context_,
+                       [&](const Table& latest) { return Attempt(latest); });
+  }
+
+ private:
   Result<Outcome> Attempt(const Table& latest) {
     const bool has_rows = !latest.snapshot().files.empty();
     if (has_rows && options_.mode == WriteMode::kIgnore) return Outcome{latest};
@@ -97,9 +107,9 @@ class StreamWriter {
     }
     if (!latest.snapshot().exists()) ARROW_RETURN_NOT_OK(CheckFolderIsFree(latest));
     auto transaction = std::make_unique<Transaction>(latest);
-    ARROW_RETURN_NOT_OK(PlanDefinition(*transaction, *data_->schema(), options_, context_));
+    ARROW_RETURN_NOT_OK(PlanDefinition(*transaction, *schema_, options_, context_));
     Counts counts;
-    ARROW_ASSIGN_OR_RAISE(counts["inserted"], WriteRows(*transaction));
+    ARROW_ASSIGN_OR_RAISE(counts["inserted"], write_(*transaction, last_.get()));
     last_ = std::move(transaction);
     if (!options_.commit) {
       last_->KeepFiles();
@@ -121,40 +131,21 @@ class StreamWriter {
     return Conclude(*last_, operation, std::move(counts), options_, context_);
   }
 
- private:
-  Result<ReaderPtr> Input() const {
-    const Budget& budget = options_.change.budget;
-    if (!last_) return InBatchesOf(kWriteBatchesPerBudgetBatch * budget.batch_bytes(), data_);
-    const Table written(last_->base().storage(), last_->planned());
-    ARROW_ASSIGN_OR_RAISE(const SchemaPtr given,
-                          SelectFields(written.schema(), data_->schema()->field_names()));
-    return ScanFiles(written, last_->actions().adds, given, {}, budget);
-  }
-
-  Result<int64_t> WriteRows(Transaction& transaction) const {
-    ARROW_ASSIGN_OR_RAISE(ReaderPtr input, Input());
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows,
-                          AsTableRows(std::move(input), transaction.planned()));
-    FileOptions files = options_.change.FilesFor(transaction.planned());
-    files.encode_in_parallel = options_.change.budget.workers() > 1;
-    TableWriter writer(transaction, std::move(files));
-    context_.progress().Begin("Writing", 0);
-    int64_t count = 0;
-    ARROW_RETURN_NOT_OK(ForEachBatch(*rows, [&](const BatchPtr& batch) {
-      ARROW_RETURN_NOT_OK(context_.cancellation().Check());
-      count += batch->num_rows();
-      context_.progress().Advance(batch->num_rows());
-      return writer.Write(batch);
-    }));
-    ARROW_RETURN_NOT_OK(writer.Finish());
-    return count;
-  }
-
-  ReaderPtr data_;
+  SchemaPtr schema_;
+  Write write_;
   const WriteOptions& options_;
   Context& context_;
   std::unique_ptr<Transaction> last_;
 };
+
+/// The rows of `given` columns that an earlier attempt wrote, since a stream can be read only once.
+Result<ReaderPtr> RowsOf(const Transaction& earlier, const arrow::Schema& given,
+                         const Budget& budget) {
+  const Table written(earlier.base().storage(), earlier.planned());
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields,
+                        SelectFields(written.schema(), given.field_names()));
+  return ScanFiles(written, earlier.actions().adds, fields, {}, budget);
+}
 
 Status CheckCombination(const WriteOptions& options) {
   const bool upserts = options.mode == WriteMode::kUpsert;
@@ -182,14 +173,56 @@ Operation MergeOperation(const MergeSpec& spec) {
 
 }  // namespace
 
+Result<int64_t> WriteRows(const ReaderPtr& data, const ChangeOptions& options,
+                          Transaction& transaction, Context& context) {
+  const int64_t batch_bytes = kWriteBatchesPerBudgetBatch * options.budget.batch_bytes();
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows,
+                        AsTableRows(InBatchesOf(batch_bytes, data), transaction.planned()));
+  FileOptions files = options.FilesFor(transaction.planned());
+  files.encode_in_parallel = options.budget.workers() > 1;
+  TableWriter writer(transaction, std::move(files));
+  context.progress().Begin("Writing", 0);
+  int64_t count = 0;
+  ARROW_RETURN_NOT_OK(ForEachBatch(*rows, [&](const BatchPtr& batch) {
+    ARROW_RETURN_NOT_OK(context.cancellation().Check());
+    count += batch->num_rows();
+    context.progress().Advance(batch->num_rows());
+    return writer.Write(batch);
+  }));
+  ARROW_RETURN_NOT_OK(writer.Finish());
+  return count;
+}
+
+Result<Outcome> WriteElsewhere(storage::StoragePtr storage, const SchemaPtr& schema,
+                               const std::function<Result<int64_t>(Transaction&)>& write,
+                               const WriteOptions& options, Context& context) {
+  ARROW_RETURN_NOT_OK(CheckCombination(options));
+  if (options.mode == WriteMode::kUpsert || !options.replace_where.empty()) {
+    return Fail(ErrorKind::kUsage,
+                "{} is not spread over a cluster; pass the data frame's toArrow(), or let Spark "
+                "write it",
+                options.replace_where.empty() ? "an upsert" : "replace_where");
+  }
+  ARROW_ASSIGN_OR_RAISE(const Table table, Table::OpenOrEmpty(std::move(storage)));
+  const auto anew = [&](Transaction& transaction, const Transaction*) {
+    return write(transaction);
+  };
+  return WholeWriter(schema, anew, options, context).Run(table);
+}
+
 Result<Outcome> Write(storage::StoragePtr storage, const ReaderPtr& data,
                       const WriteOptions& options, Context& context) {
   ARROW_RETURN_NOT_OK(CheckCombination(options));
   ARROW_ASSIGN_OR_RAISE(const Table table, Table::OpenOrEmpty(std::move(storage)));
   if (options.mode != WriteMode::kUpsert && options.replace_where.empty()) {
-    StreamWriter writer(data, options, context);
-    return WithRetries(table, options.change.commit, context,
-                       [&](const Table& latest) { return writer.Attempt(latest); });
+    const auto write = [&](Transaction& transaction,
+                           const Transaction* earlier) -> Result<int64_t> {
+      ARROW_ASSIGN_OR_RAISE(
+          const ReaderPtr rows,
+          earlier == nullptr ? data : RowsOf(*earlier, *data->schema(), options.change.budget));
+      return WriteRows(rows, options.change, transaction, context);
+    };
+    return WholeWriter(data->schema(), write, options, context).Run(table);
   }
   ARROW_ASSIGN_OR_RAISE(const auto spool, SpoolInput(data, options.change.budget, context));
   if (options.mode == WriteMode::kOverwrite) {

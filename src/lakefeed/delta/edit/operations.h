@@ -12,6 +12,16 @@ namespace lakefeed::delta {
 Result<Outcome> Write(storage::StoragePtr storage, const ReaderPtr& data,
                       const WriteOptions& options, Context& context);
 
+/// Adds files with the rows of `data` to `transaction`, and returns the number of rows.
+Result<int64_t> WriteRows(const ReaderPtr& data, const ChangeOptions& options,
+                          Transaction& transaction, Context& context);
+
+/// Like Write, for rows that this process does not have. `write` does what WriteRows would, in
+/// each attempt.
+Result<Outcome> WriteElsewhere(storage::StoragePtr storage, const SchemaPtr& schema,
+                               const std::function<Result<int64_t>(Transaction&)>& write,
+                               const WriteOptions& options, Context& context);
+
 /// An empty `where` means every row.
 Result<Outcome> Delete(const Table& table, const std::string& where, const ChangeOptions& options,
                        Context& context);

@@ -88,6 +88,15 @@ Result<Outcome> Rewrite(const Table& table, const Groups& groups, const Order& o
 
 bool HasVector(const DataFile& file) { return file.deletion_vector.has_value(); }
 
+Groups SmallFiles(const Table& table, const FileOptions& files) {
+  Groups groups;
+  for (const DataFile& file : table.snapshot().files) {
+    if (file.size < files.target_file_bytes / 4) AddToGroup(file, SizeClass(file.size), groups);
+  }
+  std::erase_if(groups, [](const auto& group) { return group.second.size() < kFilesPerMerge; });
+  return groups;
+}
+
 }  // namespace
 
 OptimizeOptions ParseOptimizeOptions(Arguments& in) {
@@ -122,14 +131,13 @@ Result<Outcome> Optimize(const Table& table, const OptimizeOptions& options, Con
       });
 }
 
+bool HasSmallFilesToCompact(const Table& table, const FileOptions& files) {
+  return !SmallFiles(table, files).empty();
+}
+
 Result<Outcome> CompactSmallFiles(const Table& table, const FileOptions& files,
                                   const Budget& budget, Context& context) {
-  Groups groups;
-  for (const DataFile& file : table.snapshot().files) {
-    if (file.size < files.target_file_bytes / 4) AddToGroup(file, SizeClass(file.size), groups);
-  }
-  std::erase_if(groups, [](const auto& group) { return group.second.size() < kFilesPerMerge; });
-  return Rewrite(table, groups, {}, files, {.budget = budget}, context);
+  return Rewrite(table, SmallFiles(table, files), {}, files, {.budget = budget}, context);
 }
 
 }  // namespace lakefeed::delta

@@ -23,5 +23,6 @@ Result<Outcome> Optimize(const Table& table, const OptimizeOptions& options, Con
 /// few times in its life, however often this is called.
 Result<Outcome> CompactSmallFiles(const Table& table, const FileOptions& files,
                                   const Budget& budget, Context& context);
+bool HasSmallFilesToCompact(const Table& table, const FileOptions& files);
 
 }  // namespace lakefeed::delta

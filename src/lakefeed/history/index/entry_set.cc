@@ -21,6 +21,7 @@ Result<std::shared_ptr<arrow::Buffer>> ReadExactly(arrow::io::RandomAccessFile& 
                                                    int64_t offset, int64_t size) {
   if (offset < 0 || size < 0) return Damaged();
   auto bytes = file.ReadAt(offset, size);
+  if (IsKind(bytes.status(), ErrorKind::kUnavailable)) return bytes;
   if (!bytes.ok() || (*bytes)->size() != size) return Damaged();
   return bytes;
 }
@@ -68,6 +69,30 @@ Result<uint64_t> EntrySet::Save(arrow::io::OutputStream& out) const {
   directory.append(line.data(), PutWord(line.data(), directory.size()));
   ARROW_RETURN_NOT_OK(out.Write(directory));
   return checksum;
+}
+
+Status EntrySet::Absorb(const EntrySet& saved, Buckets buckets) {
+  constexpr int64_t kReadBytes = 8 * kMiB;
+  int64_t left = 0;
+  for (size_t bucket = buckets.begin; bucket < buckets.end; ++bucket)
+    left += saved.BucketBytes(bucket);
+  std::shared_ptr<arrow::Buffer> buffer;
+  std::string_view unread;
+  for (size_t bucket = buckets.begin; bucket < buckets.end; ++bucket) {
+    for (const auto& [block, entries, checksum] : saved.buckets_[bucket]) {
+      if (std::ssize(unread) < block.size) {
+        const int64_t size = std::max(block.size, std::min(left, kReadBytes));
+        ARROW_ASSIGN_OR_RAISE(buffer, ReadExactly(*saved.file_, block.offset, size));
+        unread = std::string_view(*buffer);
+      }
+      const std::string_view bytes = unread.substr(0, block.size);
+      if (HashBytes(bytes) != checksum) return Damaged();
+      ARROW_RETURN_NOT_OK(AddChunk(bucket, bytes, entries));
+      unread.remove_prefix(block.size);
+      left -= block.size;
+    }
+  }
+  return Status::OK();
 }
 
 int64_t EntrySet::size() const {

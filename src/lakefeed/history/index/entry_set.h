@@ -21,6 +21,13 @@ constexpr size_t kBuckets = 256;
 
 inline size_t BucketOf(uint64_t key_hash) { return key_hash >> 56U; }
 
+struct Buckets {
+  size_t begin = 0;
+  size_t end = kBuckets;
+
+  bool Overlap(const Buckets& other) const { return begin < other.end && other.begin < end; }
+};
+
 /// Any number of entries, grouped into buckets by the hash of their key, so that two sets can be
 /// joined a bucket at a time in little memory. It is in scratch space while being filled, or in a
 /// segment file of the key index. Reading is thread-safe.
@@ -34,6 +41,9 @@ class EntrySet {
 
   /// Writes a segment file, and returns the checksum that Open will ask for.
   Result<uint64_t> Save(arrow::io::OutputStream& out) const;
+
+  /// Copies some buckets of a set that was opened from a file, in few reads.
+  Status Absorb(const EntrySet& saved, Buckets buckets);
 
   int64_t size() const;
   int64_t BucketSize(size_t bucket) const;

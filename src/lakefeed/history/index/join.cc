@@ -58,6 +58,25 @@ Status ForEachPartition(const Workspace& workspace, const JoinInputs& inputs,
                   join_bucket);
 }
 
+Result<EntrySetPtr> Without(const Workspace& workspace, const EntrySetPtr& gone,
+                            const EntrySet& present) {
+  EntrySetBuilder rest(workspace);
+  ARROW_RETURN_NOT_OK(
+      ForEachPartition(workspace, {{&gone, 1}, &present, {&rest}}, [&](const Partition& part) {
+        ARROW_RETURN_NOT_OK(part.Probe(present, [](const Entry&, KeyTable::Slot& slot) {
+          ++slot.seen;
+          return Status::OK();
+        }));
+        for (const KeyTable::Slot& slot : part.table().slots()) {
+          if (!slot.known || slot.seen > 0) continue;
+          ARROW_RETURN_NOT_OK(rest[part.worker()].AddTo(
+              part.bucket(), {.key = part.table().KeyOf(slot), .absent = true}));
+        }
+        return Status::OK();
+      }));
+  return rest.Finish();
+}
+
 Result<EntrySetPtr> Merge(const Workspace& workspace, std::span<const EntrySetPtr> sets,
                           bool keep_absent) {
   EntrySetBuilder merged(workspace);

@@ -58,6 +58,10 @@ struct JoinInputs {
 Status ForEachPartition(const Workspace& workspace, const JoinInputs& inputs,
                         const std::function<Status(const Partition&)>& body);
 
+/// The absent keys of `gone` that `present` does not have.
+Result<EntrySetPtr> Without(const Workspace& workspace, const EntrySetPtr& gone,
+                            const EntrySet& present);
+
 /// One set with the effect of all of `sets`. Absent keys are dropped if no older set remains.
 Result<EntrySetPtr> Merge(const Workspace& workspace, std::span<const EntrySetPtr> sets,
                           bool keep_absent);

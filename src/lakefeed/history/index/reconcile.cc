@@ -34,6 +34,12 @@ class Matcher {
         gone_(gone),
         to_fetch_(to_fetch) {}
 
+  Result<Tally> Match(const EntrySet& rows) {
+    if (comparison_.key_fields->num_fields() > 0) return MatchByKey(rows);
+    return comparison_.unread == Unread::kExpected ? PickByCount(rows) : MatchByCount(rows);
+  }
+
+ private:
   Result<Tally> MatchByKey(const EntrySet& rows) {
     const bool only_known =
         comparison_.unread == Unread::kExpected || comparison_.unread == Unread::kAskedFor;
@@ -41,12 +47,8 @@ class Matcher {
       if (only_known && !slot.known) return Status::OK();
       if (++slot.seen > 1) return RepeatedKey(row.key, comparison_.key_fields);
       const bool changed = slot.absent || slot.hash != row.hash;
-      if (changed) NoteChange(row, slot.absent ? tally_.inserted : tally_.updated);
-      if (changed && comparison_.list_missed && row.row == kNoRow) {
-        ARROW_RETURN_NOT_OK(to_fetch_.AddTo(
-            partition_.bucket(), {.key = row.key, .hash = slot.hash, .absent = slot.absent}));
-      }
-      if (comparison_.skip_updates) return Status::OK();
+      if (changed) ARROW_RETURN_NOT_OK(NoteChange(row, slot, slot.absent));
+      if (comparison_.skip_updates || (changed && comparison_.fetch_later)) return Status::OK();
       if (!changed && slot.version == row.version && !comparison_.replace_index)
         return Status::OK();
       return updates_.AddTo(partition_.bucket(), {row.key, row.version, row.hash});
@@ -60,7 +62,7 @@ class Matcher {
   // Without a key, rows are a multiset: only the copies beyond those already stored are new.
   Result<Tally> MatchByCount(const EntrySet& rows) {
     ARROW_RETURN_NOT_OK(partition_.Probe(rows, [&](const Entry& row, Slot& slot) {
-      if (std::cmp_greater(++slot.seen, slot.version)) NoteChange(row, tally_.inserted);
+      if (std::cmp_greater(++slot.seen, slot.version)) return NoteChange(row, slot, true);
       return Status::OK();
     }));
     for (const Slot& slot : partition_.table().slots()) {
@@ -77,14 +79,27 @@ class Matcher {
     return tally_;
   }
 
- private:
-  void NoteChange(const Entry& row, int64_t& count) {
-    ++count;
-    if (row.row == kNoRow) {
-      ++tally_.missed;
-    } else {
+  // Here the known counts are of the copies that were asked for.
+  Result<Tally> PickByCount(const EntrySet& rows) {
+    ARROW_RETURN_NOT_OK(partition_.Probe(rows, [&](const Entry& row, Slot& slot) {
+      if (std::cmp_greater(++slot.seen, slot.version)) return Status::OK();
+      return NoteChange(row, slot, true);
+    }));
+    for (const Slot& slot : partition_.table().slots())
+      tally_.missed += std::max<int64_t>(0, static_cast<int64_t>(slot.version) - slot.seen);
+    return tally_;
+  }
+
+  Status NoteChange(const Entry& row, const Slot& slot, bool is_new) {
+    ++(is_new ? tally_.inserted : tally_.updated);
+    if (row.row != kNoRow && row.row < comparison_.row_bound) {
       changed_rows_.Insert(row.row);
+      return Status::OK();
     }
+    if (row.row == kNoRow) ++tally_.missed;
+    if (!comparison_.list_missed && !comparison_.fetch_later) return Status::OK();
+    return to_fetch_.AddTo(partition_.bucket(), {row.key, kUnknownVersion, slot.hash, row.row,
+                                                 row.raw_key, slot.absent});
   }
 
   Status NoteUnread(const Slot& slot) {
@@ -123,9 +138,7 @@ Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntryS
       workspace, {known, &rows, {&updates, &gone, &to_fetch}}, [&](const Partition& part) {
         Matcher matcher(part, comparison, differences.changed_rows, updates[part.worker()],
                         gone[part.worker()], to_fetch[part.worker()]);
-        ARROW_ASSIGN_OR_RAISE(const Tally tally, comparison.key_fields->num_fields() > 0
-                                                     ? matcher.MatchByKey(rows)
-                                                     : matcher.MatchByCount(rows));
+        ARROW_ASSIGN_OR_RAISE(const Tally tally, matcher.Match(rows));
         const std::scoped_lock lock(mutex);
         differences.tally.inserted += tally.inserted;
         differences.tally.updated += tally.updated;
@@ -137,6 +150,13 @@ Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntryS
   ARROW_ASSIGN_OR_RAISE(differences.gone, gone.Finish());
   ARROW_ASSIGN_OR_RAISE(differences.to_fetch, to_fetch.Finish());
   return differences;
+}
+
+Result<EntrySetPtr> CountCopies(const Workspace& workspace, const EntrySet& rows) {
+  ARROW_ASSIGN_OR_RAISE(
+      const Differences counted,
+      Reconcile(workspace, {}, rows, {.key_fields = arrow::schema(arrow::FieldVector())}));
+  return counted.updates;
 }
 
 Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const EntrySetPtr> index,
@@ -151,8 +171,9 @@ Result<Candidates> FindCandidates(const Workspace& workspace, std::span<const En
           if (!slot.absent && slot.version == entry.version && entry.version != kUnknownVersion) {
             return Status::OK();
           }
-          return to_fetch[part.worker()].AddTo(part.bucket(), {entry.key, slot.version, slot.hash,
-                                                               kNoRow, entry.raw_key, slot.absent});
+          return to_fetch[part.worker()].AddTo(
+              part.bucket(),
+              {entry.key, slot.version, slot.hash, entry.row, entry.raw_key, slot.absent});
         }));
         for (const Slot& slot : part.table().slots()) {
           if (slot.absent || slot.seen > 0) continue;

@@ -27,6 +27,9 @@ struct Comparison {
   int64_t row_bound = 0;       ///< Entries' row numbers are below this.
   bool skip_updates = false;   ///< Leave `updates` empty, as the caller can do without.
   bool list_missed = false;    ///< Fill `to_fetch`.
+  /// A row number, with no bound, says where to find the row again. Changed rows go to `to_fetch`,
+  /// and those with a key have no update until they are fetched.
+  bool fetch_later = false;
 };
 
 struct Tally {
@@ -47,6 +50,9 @@ struct Differences {
 /// Compares rows by their content.
 Result<Differences> Reconcile(const Workspace& workspace, std::span<const EntrySetPtr> known,
                               const EntrySet& rows, const Comparison& comparison);
+
+/// Without a key: one entry for each content, with the number of its rows.
+Result<EntrySetPtr> CountCopies(const Workspace& workspace, const EntrySet& rows);
 
 struct Candidates {
   /// Keys that are new or have another version, each with what the index has for it.

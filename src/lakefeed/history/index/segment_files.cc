@@ -22,7 +22,7 @@ Status WriteFile(storage::Storage& storage, const std::string& path,
   return status;
 }
 
-Result<EntrySetPtr> OpenFile(storage::Storage& storage, const KeyIndex::Segment& segment) {
+Result<EntrySetPtr> OpenFile(storage::Storage& storage, const SavedSet& segment) {
   ARROW_ASSIGN_OR_RAISE(storage::InputPtr file, storage.Open(IndexPath(segment.name)));
   return EntrySet::Open(std::move(file), segment.checksum);
 }
@@ -37,18 +37,19 @@ Status RemoveOthers(storage::Storage& storage, const Names& kept) {
 
 }  // namespace
 
-Status SaveSegment(storage::Storage& storage, KeyIndex::Segment& segment) {
+Status SaveSegment(storage::Storage& storage, KeyIndex::Segment& segment, bool with_copy) {
   const auto save = [&](arrow::io::OutputStream& out) {
     ARROW_ASSIGN_OR_RAISE(segment.checksum, segment.entries->Save(out));
     return out.Close();
   };
   ARROW_RETURN_NOT_OK(WriteFile(storage, IndexPath(segment.name), save));
+  if (!with_copy) return Status::OK();
   if (const auto cache = storage.Cache(); storage.is_remote() && cache.ok())
     std::ignore = WriteFile(**cache, IndexPath(segment.name), save);
   return Status::OK();
 }
 
-Result<EntrySetPtr> OpenSegment(storage::Storage& storage, const KeyIndex::Segment& segment) {
+Result<EntrySetPtr> OpenSegment(storage::Storage& storage, const SavedSet& segment) {
   ARROW_ASSIGN_OR_RAISE(const storage::StoragePtr cache, storage.Cache());
   Result<EntrySetPtr> entries = OpenFile(*cache, segment);
   if (entries.ok() || !storage.is_remote()) return entries;
@@ -60,7 +61,15 @@ Result<EntrySetPtr> OpenSegment(storage::Storage& storage, const KeyIndex::Segme
   return OpenFile(*cache, segment);
 }
 
-Status RemoveOtherSegments(storage::Storage& storage, const Names& kept) {
+Result<EntrySetPtr> OpenInPlace(storage::Storage& storage, const SavedSet& segment) {
+  auto entries = segment.text.empty() ? OpenFile(storage, segment)
+                                      : SegmentFromText(segment.text, segment.checksum);
+  if (!IsKind(entries.status(), ErrorKind::kNotFound)) return entries;
+  return Fail(ErrorKind::kDamagedCache, "a file of the key index is missing");
+}
+
+Status RemoveOtherSegments(storage::Storage& storage, Names kept) {
+  kept.push_back(kManifestName);
   if (const auto cache = storage.Cache(); storage.is_remote() && cache.ok())
     std::ignore = RemoveOthers(**cache, kept);
   return RemoveOthers(storage, kept);

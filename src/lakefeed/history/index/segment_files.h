@@ -8,14 +8,12 @@
 // read from a copy on this machine.
 namespace lakefeed::history {
 
-inline std::string IndexPath(const std::string& name = "") {
-  return kCacheFolder + "/index/" + name;
-}
-
 /// Sets its checksum.
-Status SaveSegment(storage::Storage& storage, KeyIndex::Segment& segment);
-Result<EntrySetPtr> OpenSegment(storage::Storage& storage, const KeyIndex::Segment& segment);
-Status RemoveOtherSegments(storage::Storage& storage, const Names& kept);
+Status SaveSegment(storage::Storage& storage, KeyIndex::Segment& segment, bool with_copy = true);
+Result<EntrySetPtr> OpenSegment(storage::Storage& storage, const SavedSet& segment);
+/// Without a copy, for a reader of only some buckets.
+Result<EntrySetPtr> OpenInPlace(storage::Storage& storage, const SavedSet& segment);
+Status RemoveOtherSegments(storage::Storage& storage, Names kept);
 
 /// In a store, a small segment is not worth the requests that a file takes.
 bool FitsInManifest(const storage::Storage& storage, const KeyIndex::Segment& segment);

@@ -5,10 +5,8 @@
 
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/features.h"
-#include "lakefeed/delta/maintain/optimize.h"
 #include "lakefeed/delta/write/pending.h"
-#include "lakefeed/history/load/history_writer.h"
-#include "lakefeed/history/load/mirror.h"
+#include "lakefeed/history/load/local_crew.h"
 #include "lakefeed/history/load/resume.h"
 #include "lakefeed/history/takeover/column_list.h"
 #include "lakefeed/history/takeover/latest_keys.h"
@@ -18,21 +16,8 @@ namespace {
 
 class Committer {
  public:
-  Committer(Session& session, KeyIndex index, std::vector<delta::DataFile> kept_files,
-            const std::string& id, std::optional<LogCommit> log)
-      : session_(session),
-        plan_(session.plan),
-        options_(session.options),
-        context_(session.workspace.context),
-        index_(std::move(index)),
-        kept_files_(std::move(kept_files)),
-        log_(std::move(log)),
-        timestamp_micros_(std::max((log_ ? log_->last_timestamp_micros : std::nullopt)
-                                       .value_or(session.moment.clock_micros),
-                                   index_.facts.last_timestamp_micros + 1)),
-        transaction_(session.table, id),
-        writer_(session, transaction_, timestamp_micros_,
-                resumes() ? nullptr : FileNoter(session, transaction_, timestamp_micros_)) {}
+  Committer(Session& session, Crew& crew, std::optional<LogCommit> log)
+      : session_(session), crew_(crew), log_(std::move(log)) {}
 
   Result<LoadResult> Run(std::optional<Changes> detected) {
     if (session_.history) {
@@ -48,16 +33,18 @@ class Committer {
     Summarise();
     ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
     const bool alters = writes_rows() || !transaction_.empty() || replaces_all();
-    const bool commits = alters || (log_ && log_->forced);
+    const bool redefines = !transaction_.empty() || plan_.retyped;
+    const bool commits = crew_.leaves_append() ? redefines : alters || (log_ && log_->forced);
     const bool only_adopts = session_.history && session_.history->inherited && !full_ &&
                              !writes_rows() && plan_.schema_changes.empty();
     if (alters && !only_adopts) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
     if (writes_rows()) result_.timestamp_micros = timestamp_micros_;
-    ARROW_RETURN_NOT_OK(RewriteIfRetyped());
+    if (plan_.retyped && !mirror_)
+      ARROW_RETURN_NOT_OK(About(label_, crew_.RewriteHistory(result_)));
     if (options_.dry_run) return result_;
 
     delta::Table table = session_.table;
-    if (commits) ARROW_RETURN_NOT_OK(StageRows());
+    if (commits || writes_rows()) ARROW_RETURN_NOT_OK(StageRows());
     ARROW_RETURN_NOT_OK(RunCheck());
     if (commits) {
       delta::Operation operation = Operation();
@@ -66,15 +53,13 @@ class Committer {
       result_.version = table.version();
     }
     // The load has landed. What follows may fail without undoing it.
-    Try("the key index was not saved", [&] { return SaveIndex(table); });
+    facts_.live_rows = result_.rows;
+    if (writes_rows()) facts_.last_timestamp_micros = timestamp_micros_;
+    Try("the key index was not saved",
+        [&] { return crew_.SaveIndex(table, facts_, changes_, full_); });
+    if (crew_.leaves_append()) return result_;
     if (plan_.settings.heritage) ARROW_RETURN_NOT_OK(TendOldFolder(table));
-    if (commits) {
-      Try("small files were not compacted", [&] {
-        return delta::CompactSmallFiles(table, writer_.file_options(), session_.workspace.budget,
-                                        context_)
-            .status();
-      });
-    }
+    if (commits) Try("small files were not compacted", [&] { return crew_.Compact(table); });
     return result_;
   }
 
@@ -82,7 +67,7 @@ class Committer {
   // The versions of untouched keys stay as good as they were, under the index's own fingerprint.
   void TakeReplayed(Changes changes, const LogMark& mark) {
     changes_ = std::move(changes);
-    facts_ = index_.facts;
+    facts_ = known_;
     if (!changes_.any()) return;
     facts_.range_digests.clear();
     const std::string id = session_.PositionId();
@@ -99,27 +84,22 @@ class Committer {
   Status ReadSource(std::optional<Changes> detected) {
     // Taken after the rows, and without a snapshot, it could be past some that were not read.
     ARROW_ASSIGN_OR_RAISE(const std::optional<std::string> watermark, Watermark());
+    // The table that was made for a first append is still empty if that failed.
+    const bool awaits_rows = crew_.leaves_append() && session_.table.snapshot().files.empty();
     full_ = !plan_.continues_history || plan_.key_changed || options_.mode == Mode::kForceFull ||
-            (mirror_ && plan_.retyped) || DropInCopiesNewColumns();
+            (mirror_ && plan_.retyped) || DropInCopiesNewColumns() || awaits_rows;
     if (!full_) {
-      ARROW_ASSIGN_OR_RAISE(changes_,
-                            detected ? std::move(*detected) : DetectChanges(session_, index_));
-      ARROW_ASSIGN_OR_RAISE(const bool fits,
-                            mirror_ ? CanMergeIntoMirror(session_, index_, changes_) : true);
-      full_ = !fits || (changes_.any() && (!changes_.spool || DropInCopiesAnyChange()));
+      ARROW_ASSIGN_OR_RAISE(changes_, detected ? std::move(*detected) : crew_.Detect());
+      ARROW_ASSIGN_OR_RAISE(const bool applies, crew_.CanApply(changes_));
+      full_ = !applies || (changes_.any() && DropInCopiesAnyChange());
     }
-    if (resumes()) {
-      ARROW_ASSIGN_OR_RAISE(changes_, CompleteCopy(session_, index_));
-    } else if (full_) {
-      ARROW_ASSIGN_OR_RAISE(changes_,
-                            CopyAllRows(session_, index_, [&](int worker, const BatchPtr& rows) {
-                              return writer_.WriteFullLoadRows(worker, rows);
-                            }));
+    if (full_) {
+      ARROW_ASSIGN_OR_RAISE(changes_, crew_.CopyAllRows());
     }
-    facts_ = index_.facts;
+    facts_ = known_;
     facts_.fingerprint = plan_.fingerprint;
     facts_.range_digests = changes_.range_digests;
-    if (!TrustsVersions(session_, index_)) facts_.watermark_column.clear();
+    if (!TrustsVersions(session_, known_)) facts_.watermark_column.clear();
     if (watermark) {
       facts_.watermark_column = plan_.cursor ? plan_.cursor->name : kTrackingPosition;
       facts_.watermark = *watermark;
@@ -135,7 +115,7 @@ class Committer {
 
   void Summarise() {
     const Tally& tally = changes_.differences.tally;
-    const int64_t live_before = index_.facts.live_rows;
+    const int64_t live_before = known_.live_rows;
     const bool comparable = plan_.continues_history && !plan_.key_changed;
     const bool by_key = comparable && !plan_.key.empty();
     result_ = {.source = label_,
@@ -179,17 +159,15 @@ class Committer {
     return options_.drop_in && options_.drop_in->delta_column.empty() && !plan_.cursor;
   }
 
-  bool resumes() const { return !kept_files_.empty(); }
-
   bool replaces_all() const { return !plan_.continues_history || (mirror_ && full_); }
 
   bool writes_rows() const {
-    return needs_empty_marker_ || resumes() ||
+    return needs_empty_marker_ || crew_.resumes() ||
            result_.inserted + result_.updated + result_.deleted > 0;
   }
 
   Status CheckDeleteLimit() const {
-    const int64_t live = index_.facts.live_rows;
+    const int64_t live = known_.live_rows;
     if (!options_.max_deletes || options_.max_deletes->Allows(result_.deleted, live))
       return Status::OK();
     return Fail(ErrorKind::kCheckFailed,
@@ -211,36 +189,10 @@ class Committer {
     return transaction_.SetMetadata(std::move(wanted));
   }
 
-  Status RewriteIfRetyped() {
-    if (!plan_.retyped || mirror_) return Status::OK();
-    Shaper shaper(plan_, Shaper::Input::kStoredRows);
-    ARROW_RETURN_NOT_OK(About(label_, writer_.RewriteHistory(shaper)));
-    result_.misfits += shaper.misfits();
-    result_.rounded += shaper.rounded();
-    return Status::OK();
-  }
-
   Status StageRows() {
     if (replaces_all()) transaction_.SetReplacesAll();
     if (position_) transaction_.SetTxn(position_->first, position_->second);
-    if (mirror_) {
-      return full_ || !changes_.any()
-                 ? writer_.Finish()
-                 : MergeIntoMirror(session_, changes_, transaction_, writer_.file_options())
-                       .Value(&commit_options_);
-    }
-    for (const delta::DataFile& file : kept_files_) {
-      if (IsKind(session_.table.storage()->Stat(file.DecodedPath()).status(),
-                 ErrorKind::kNotFound)) {
-        return Fail(ErrorKind::kConflict,
-                    "another load removed the files to resume from; run again");
-      }
-      transaction_.Add(file);
-    }
-    if (changes_.spool) ARROW_RETURN_NOT_OK(writer_.WriteChangedRows(changes_));
-    ARROW_RETURN_NOT_OK(writer_.WriteMarkers(*changes_.differences.gone));
-    if (needs_empty_marker_) ARROW_RETURN_NOT_OK(writer_.WriteEmptyFullLoad());
-    return writer_.Finish();
+    return crew_.StageRows(changes_, full_, needs_empty_marker_).Value(&commit_options_);
   }
 
   Status RunCheck() {
@@ -255,6 +207,7 @@ class Committer {
   }
 
   delta::Operation Operation() const {
+    if (crew_.leaves_append()) return {"PREPARE LOAD"};
     delta::Operation operation{
         mirror_ && !full_ ? "MERGE" : "WRITE",
         {{"mode", session_.history && replaces_all() ? "Overwrite" : "Append"},
@@ -268,22 +221,6 @@ class Committer {
     if (result_.misfits > 0) operation.metrics["numMisfitValues"] = result_.misfits;
     if (result_.rounded > 0) operation.metrics["numRoundedValues"] = result_.rounded;
     return operation;
-  }
-
-  Status SaveIndex(const delta::Table& table) {
-    facts_.live_rows = result_.rows;
-    if (writes_rows()) facts_.last_timestamp_micros = timestamp_micros_;
-    const Differences& differences = changes_.differences;
-    if (facts_ == index_.facts && table.version() == index_.saved_at_version &&
-        differences.updates->size() == 0) {
-      return Status::OK();
-    }
-    context_.progress().Begin("Saving the key index", 0);
-    index_.facts = facts_;
-    if (full_) index_.segments.clear();
-    index_.Add(differences.updates);
-    if (!full_) index_.Add(differences.gone);
-    return SaveKeyIndex(session_.workspace, table, plan_.settings.key, std::move(index_));
   }
 
   // The drop-in fails for it, so that the steps which join on these keys do not run.
@@ -314,19 +251,18 @@ class Committer {
   }
 
   Session& session_;
-  const Plan& plan_;
-  const LoadOptions& options_;
-  Context& context_;
-  const std::string& label_ = session_.label;
-  KeyIndex index_;
-  std::vector<delta::DataFile> kept_files_;  ///< Of an interrupted load; `index_` has their rows.
+  Crew& crew_;
   std::optional<LogCommit> log_;
-  int64_t timestamp_micros_;
-  delta::Transaction transaction_;
-  HistoryWriter writer_;
+  const Plan& plan_ = session_.plan;
+  const LoadOptions& options_ = session_.options;
+  Context& context_ = session_.workspace.context;
+  const std::string& label_ = session_.label;
+  const IndexFacts& known_ = crew_.known();
+  int64_t timestamp_micros_ = crew_.timestamp_micros();
+  delta::Transaction& transaction_ = crew_.transaction();
 
   Changes changes_;
-  KeyIndex::Facts facts_;
+  IndexFacts facts_;
   delta::CommitOptions commit_options_;
   std::optional<std::pair<std::string, int64_t>> position_;
   bool mirror_ = plan_.settings.mirror;
@@ -339,12 +275,16 @@ class Committer {
 
 Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
                                  const std::string& id, const std::optional<LogCommit>& log) {
-  ARROW_ASSIGN_OR_RAISE(std::optional<PartialCopy> partial, FindPartialCopy(session));
-  if (partial) {
-    return Committer(session, std::move(partial->index), std::move(partial->files), id, log)
-        .Run(std::nullopt);
-  }
-  return Committer(session, std::move(index), {}, id, log).Run(std::move(changes));
+  const int64_t clock_micros =
+      (log ? log->last_timestamp_micros : std::nullopt).value_or(session.moment.clock_micros);
+  ARROW_ASSIGN_OR_RAISE(const auto crew,
+                        MakeLocalCrew(session, std::move(index), id, clock_micros));
+  if (crew->resumes()) changes.reset();
+  return Committer(session, *crew, log).Run(std::move(changes));
+}
+
+Result<LoadResult> CommitChanges(Session& session, Crew& crew) {
+  return Committer(session, crew, std::nullopt).Run(std::nullopt);
 }
 
 }  // namespace lakefeed::history

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "lakefeed/history/format/log_mark.h"
-#include "lakefeed/history/load.h"
+#include "lakefeed/history/load/crew.h"
 #include "lakefeed/history/load/detect.h"
 
 namespace lakefeed::history {
@@ -21,5 +21,8 @@ struct LogCommit {
 /// the new files. Changes are detected unless they are given.
 Result<LoadResult> CommitChanges(Session& session, KeyIndex index, std::optional<Changes> changes,
                                  const std::string& id, const std::optional<LogCommit>& log = {});
+
+/// The same with a crew of the caller's.
+Result<LoadResult> CommitChanges(Session& session, Crew& crew);
 
 }  // namespace lakefeed::history

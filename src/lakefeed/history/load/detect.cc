@@ -116,7 +116,7 @@ Result<std::optional<Changes>> FollowTracking(const Session& session, const KeyI
   const Plan& plan = session.plan;
   RowCollector keys(session, Shaper::Input::kSourceKeys, RowCollector::Keep::kEntriesOnly);
   db::RowStreams streams(1);
-  if (TrustsVersions(session, index) && index.facts.watermark_column == kTrackingPosition) {
+  if (TrustsVersions(session, index.facts) && index.facts.watermark_column == kTrackingPosition) {
     ARROW_ASSIGN_OR_RAISE(streams[0],
                           session.source->ChangedKeys(keys.Request(), index.facts.watermark));
   }
@@ -154,7 +154,7 @@ Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
   std::optional<Changes> changes;
   if (session.plan.by_tracking) {
     ARROW_ASSIGN_OR_RAISE(changes, FollowTracking(session, index));
-  } else if (session.plan.by_version && TrustsVersions(session, index)) {
+  } else if (session.plan.by_version && TrustsVersions(session, index.facts)) {
     ARROW_ASSIGN_OR_RAISE(changes, CompareVersions(session, index));
   } else if (CanCompareThenFetch(session, index)) {
     ARROW_ASSIGN_OR_RAISE(changes, CompareThenFetch(session, index));
@@ -167,83 +167,44 @@ Result<Changes> DetectExactly(const Session& session, const KeyIndex& index) {
   return found;
 }
 
-// Rows are confirmed by content here too, so reading more of them than needed repeats nothing.
-Result<Changes> DetectByCursor(const Session& session, const KeyIndex& index,
-                               const TrackedColumn& cursor) {
-  if (!TrustsVersions(session, index)) {
-    return CompareAllRows(session, index, {.unread = Unread::kKeptWithoutVersion});
-  }
-  // Without a key, a row version cannot tell a new row from its older twin.
-  const int column = cursor.column.column;
-  const bool is_version =
-      column == db::kRowVersion || session.source->relation().columns[column].is_row_version;
-  const bool usable = index.facts.watermark_column == cursor.name &&
-                      session.options.detect != Detect::kCompare &&
-                      (!session.plan.key.empty() || !is_version);
-  if (!usable) return CompareAllRows(session, index, {.unread = Unread::kKept});
-  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
-  session.workspace.context.progress().Begin("Reading new rows", 0);
-  db::ScanRequest request = rows.Request();
-  request.cursor = {column, index.facts.watermark};
-  ARROW_RETURN_NOT_OK(rows.Scan(request));
-  return rows.Compare("cursor", index.Sets(), {.unread = Unread::kKept});
-}
+class LocalComparer : public Comparer {
+ public:
+  LocalComparer(const Session& session, const KeyIndex& index) : session_(session), index_(index) {}
 
-/// Whether the `found` new rows are all that is new in the columns that the last load had too.
-Result<bool> NewInOldColumns(const Session& session, const KeyIndex& index, int64_t found) {
-  Plan before = session.plan;
-  for (ColumnPlan& column : before.columns) {
-    if (column.added) column.source.reset();
-  }
-  RowCollector rows(session, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly, {},
-                    &before);
-  ARROW_RETURN_NOT_OK(rows.Scan());
-  ARROW_ASSIGN_OR_RAISE(const Changes changes,
-                        rows.Compare("compare", index.Sets(), {.unread = Unread::kKept}));
-  return changes.differences.tally.inserted == found;
-}
+  Result<Changes> CompareExactly() override { return DetectExactly(session_, index_); }
 
-// Without a key, a row that is stored differently from now on would be taken for a new one.
-Result<Changes> DetectAfterReshaping(const Session& session, const KeyIndex& index) {
-  if (!session.plan.respelled) {
-    ARROW_ASSIGN_OR_RAISE(Changes changes,
-                          CompareAllRows(session, index, {.unread = Unread::kKept}));
-    ARROW_ASSIGN_OR_RAISE(const bool safe,
-                          NewInOldColumns(session, index, changes.differences.tally.inserted));
-    if (safe) return changes;
+  Result<Changes> CompareAllRows(Unread unread) override {
+    return history::CompareAllRows(session_, index_, {.unread = unread});
   }
-  if (session.options.accept_changes) return DetectExactly(session, index);
-  return Fail(
-      ErrorKind::kUsage,
-      "rows that are already stored now read differently, and there is no key to match them "
-      "by; add --accept-changes for a full load, after which rows that the source has purged "
-      "are no longer current");
-}
+
+  Result<Changes> CompareFrom(const db::Cursor& cursor) override {
+    RowCollector rows(session_, Shaper::Input::kSourceRows, RowCollector::Keep::kRows);
+    session_.workspace.context.progress().Begin("Reading new rows", 0);
+    db::ScanRequest request = rows.Request();
+    request.cursor = cursor;
+    ARROW_RETURN_NOT_OK(rows.Scan(request));
+    return rows.Compare("cursor", index_.Sets(), {.unread = Unread::kKept});
+  }
+
+  Result<int64_t> CountNewRows(const Plan& columns_of) override {
+    RowCollector rows(session_, Shaper::Input::kSourceRows, RowCollector::Keep::kEntriesOnly, {},
+                      &columns_of);
+    ARROW_RETURN_NOT_OK(rows.Scan());
+    ARROW_ASSIGN_OR_RAISE(const Changes changes,
+                          rows.Compare("compare", index_.Sets(), {.unread = Unread::kKept}));
+    return changes.differences.tally.inserted;
+  }
+
+ private:
+  const Session& session_;
+  const KeyIndex& index_;
+};
 
 }  // namespace
 
-bool Changes::any() const {
-  const Tally& tally = differences.tally;
-  return tally.inserted + tally.updated + tally.deleted > 0;
-}
-
-bool TrustsVersions(const Session& session, const KeyIndex& index) {
-  return index.facts.fingerprint == session.plan.fingerprint && !session.source_went_back;
-}
-
 Result<Changes> DetectChanges(const Session& session, const KeyIndex& index) {
-  const Plan& plan = session.plan;
-  // A key's old spelling needs a marker, in every mode.
-  if (!plan.cursor || plan.key_respelled) return DetectExactly(session, index);
-  if (plan.key.empty() &&
-      (plan.respelled || std::ranges::any_of(plan.columns, &ColumnPlan::added))) {
-    return DetectAfterReshaping(session, index);
-  }
-  ARROW_ASSIGN_OR_RAISE(Changes changes, DetectByCursor(session, index, *plan.cursor));
-  if (session.options.mode != Mode::kSimpleDeltaCheck) return changes;
-  ARROW_ASSIGN_OR_RAISE(const int64_t rows, session.source->Count(plan.settings.shape.filter));
-  if (rows == index.facts.live_rows + changes.differences.tally.inserted) return changes;
-  return DetectExactly(session, index);
+  LocalComparer comparer(session, index);
+  return DetectChanges(session, index.facts, comparer);
 }
 
 Result<Changes> CompleteCopy(const Session& session, const KeyIndex& copied) {

@@ -18,14 +18,12 @@ constexpr int64_t kAlwaysFetched = 1000;
 Result<bool> Fetch(const Session& session, const KeyIndex& index, const EntrySet& wanted,
                    RowCollector& rows) {
   const Plan& plan = session.plan;
-  std::vector<db::ScanColumn> key;
+  const std::vector<db::ScanColumn> key = SourceKey(plan);
   arrow::FieldVector raw_fields;
-  for (const int position : plan.key) {
-    key.push_back(plan.columns[position].source.value_or(db::ScanColumn()));
-    raw_fields.push_back(plan.columns[position].field->WithType(key.back().type));
-  }
+  for (const auto& field : plan.key_schema->fields())
+    raw_fields.push_back(field->WithType(key[raw_fields.size()].type));
   const int64_t count = wanted.size();
-  if (count > std::max(kAlwaysFetched, index.facts.live_rows / kMaxFetchedShare) ||
+  if (!IsWorthFetching(count, index.facts.live_rows) ||
       (count > 0 && !session.source->CanFetchBy(key))) {
     return false;
   }
@@ -40,26 +38,19 @@ Result<bool> Fetch(const Session& session, const KeyIndex& index, const EntrySet
   return true;
 }
 
-Result<EntrySetPtr> Without(const Workspace& workspace, const EntrySetPtr& gone,
-                            const EntrySet& present) {
-  EntrySetBuilder rest(workspace);
-  ARROW_RETURN_NOT_OK(
-      ForEachPartition(workspace, {{&gone, 1}, &present, {&rest}}, [&](const Partition& part) {
-        ARROW_RETURN_NOT_OK(part.Probe(present, [](const Entry&, KeyTable::Slot& slot) {
-          ++slot.seen;
-          return Status::OK();
-        }));
-        for (const KeyTable::Slot& slot : part.table().slots()) {
-          if (!slot.known || slot.seen > 0) continue;
-          ARROW_RETURN_NOT_OK(rest[part.worker()].AddTo(
-              part.bucket(), {.key = part.table().KeyOf(slot), .absent = true}));
-        }
-        return Status::OK();
-      }));
-  return rest.Finish();
+}  // namespace
+
+std::vector<db::ScanColumn> SourceKey(const Plan& plan) {
+  std::vector<db::ScanColumn> key;
+  key.reserve(plan.key.size());
+  for (const int position : plan.key)
+    key.push_back(plan.columns[position].source.value_or(db::ScanColumn()));
+  return key;
 }
 
-}  // namespace
+bool IsWorthFetching(int64_t count, int64_t rows) {
+  return count <= std::max(kAlwaysFetched, rows / kMaxFetchedShare);
+}
 
 bool KeyIsIntegers(const Plan& plan) {
   return plan.KeyIs(&ColumnPlan::stored_as_read) &&
@@ -80,7 +71,8 @@ Result<std::optional<Changes>> FetchRows(const Session& session, const KeyIndex&
   ARROW_RETURN_NOT_OK(changes.status());
   // Without a snapshot, a row may have been deleted since it was listed. The next load sees that.
   const bool may_vanish =
-      session.source->isolation() != db::Isolation::kSnapshot && KeyIsIntegers(session.plan);
+      (session.listed_apart || session.source->isolation() != db::Isolation::kSnapshot) &&
+      KeyIsIntegers(session.plan);
   if (changes->differences.tally.missed > 0 && !may_vanish) return std::nullopt;
   return std::move(*changes);
 }
@@ -102,7 +94,7 @@ Status ConfirmDeletes(const Session& session, const KeyIndex& index, bool full_l
   ARROW_ASSIGN_OR_RAISE(differences.gone, Without(session.workspace, differences.gone, *present));
   if (differences.gone->size() == differences.tally.deleted) return Status::OK();
   // A full load deletes what it lacks, and a doubtful version must not outlast this load.
-  if (full_load || !TrustsVersions(session, index))
+  if (full_load || !TrustsVersions(session, index.facts))
     return Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again");
   differences.tally.deleted = differences.gone->size();
   changes.range_digests.clear();

@@ -8,6 +8,11 @@
 // Asking the source for rows by their keys.
 namespace lakefeed::history {
 
+std::vector<db::ScanColumn> SourceKey(const Plan& plan);
+
+/// Whether looking up `count` of `rows` is cheaper than reading all.
+bool IsWorthFetching(int64_t count, int64_t rows);
+
 /// Such a key cannot fail to lead back to its row.
 bool KeyIsIntegers(const Plan& plan);
 

@@ -15,17 +15,22 @@ constexpr int64_t kRowsPerWorker = 250'000;
 
 }  // namespace
 
+delta::FileOptions FileOptionsOf(const Session& session) {
+  delta::FileOptions files =
+      delta::FileOptionsFor(session.table.snapshot(), session.workspace.budget);
+  files.stats.named = session.plan.settings.key;
+  for (const auto& field : SystemFields()) files.stats.named.push_back(field->name());
+  files.target_file_bytes = session.options.target_file_bytes.value_or(files.target_file_bytes);
+  return files;
+}
+
 HistoryWriter::HistoryWriter(const Session& session, delta::Transaction& transaction,
                              int64_t timestamp_micros,
                              std::function<void(const delta::DataFile&)> on_full_file)
     : session_(session),
       transaction_(transaction),
       timestamp_micros_(timestamp_micros),
-      file_options_(delta::FileOptionsFor(session.table.snapshot(), session.workspace.budget)) {
-  file_options_.stats.named = session.plan.settings.key;
-  for (const auto& field : SystemFields()) file_options_.stats.named.push_back(field->name());
-  file_options_.target_file_bytes =
-      session.options.target_file_bytes.value_or(file_options_.target_file_bytes);
+      file_options_(FileOptionsOf(session)) {
   delta::FileOptions own = file_options_;
   own.on_full_file = std::move(on_full_file);
   for (int worker = 0; worker < session.workspace.budget.workers(); ++worker) {

@@ -9,6 +9,8 @@
 
 namespace lakefeed::history {
 
+delta::FileOptions FileOptionsOf(const Session& session);
+
 /// Writes the data files of one load into its transaction; none in a dry run.
 class HistoryWriter {
  public:

@@ -9,24 +9,37 @@
 
 namespace lakefeed::history {
 
-Result<bool> CanMergeIntoMirror(const Session& session, const KeyIndex& index,
-                                const Changes& changes) {
+namespace {
+
+bool HasNestedKey(const Plan& plan) {
+  return std::ranges::any_of(plan.key_schema->fields(), [](const auto& field) {
+    return arrow::is_nested(field->type()->id());
+  });
+}
+
+}  // namespace
+
+bool CountsAddUp(const IndexFacts& index, const Changes& changes) {
   const Tally& tally = changes.differences.tally;
-  if (changes.method == "compare" &&
-      index.facts.live_rows + tally.inserted - tally.deleted != changes.rows_read) {
-    return false;
-  }
-  bool whole_keys = std::ranges::none_of(
-                        session.plan.key_schema->fields(),
-                        [](const auto& field) { return arrow::is_nested(field->type()->id()); }) ||
-                    !changes.any();
-  ARROW_RETURN_NOT_OK(ForEachKeyBatch(*changes.differences.gone, session.plan.key_schema,
-                                      session.workspace.budget, [&](const BatchPtr& keys) {
-                                        for (const ArrayPtr& column : keys->columns())
+  return changes.method != "compare" ||
+         index.live_rows + tally.inserted - tally.deleted == changes.rows_read;
+}
+
+Result<bool> CanMergeBy(const Session& session, const EntrySet& keys) {
+  bool whole_keys = !HasNestedKey(session.plan);
+  ARROW_RETURN_NOT_OK(ForEachKeyBatch(keys, session.plan.key_schema, session.workspace.budget,
+                                      [&](const BatchPtr& batch) {
+                                        for (const ArrayPtr& column : batch->columns())
                                           whole_keys &= column->null_count() == 0;
                                         return Status::OK();
                                       }));
   return whole_keys;
+}
+
+Result<bool> CanMergeIntoMirror(const Session& session, const IndexFacts& index,
+                                const Changes& changes) {
+  if (!CountsAddUp(index, changes)) return false;
+  return changes.any() ? CanMergeBy(session, *changes.differences.gone) : true;
 }
 
 Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Changes& changes,

@@ -8,8 +8,12 @@ namespace lakefeed::history {
 
 /// Whether merging `changes` by key would leave exactly the source's rows. It would not if another
 /// writer has added rows with a repeated or NULL key.
-Result<bool> CanMergeIntoMirror(const Session& session, const KeyIndex& index,
+Result<bool> CanMergeIntoMirror(const Session& session, const IndexFacts& index,
                                 const Changes& changes);
+
+// The two halves of that.
+bool CountsAddUp(const IndexFacts& index, const Changes& changes);
+Result<bool> CanMergeBy(const Session& session, const EntrySet& keys);
 
 /// Updates, inserts and deletes the changed rows of a mirror in place. Gives what the commit
 /// should say about the rows that were only copied.

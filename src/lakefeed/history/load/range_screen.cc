@@ -37,7 +37,7 @@ std::optional<db::RangeDigests> ParseDigests(const Json& memory) {
 
 }  // namespace
 
-RangeScreen::RangeScreen(const Session& session, const KeyIndex::Facts& facts)
+RangeScreen::RangeScreen(const Session& session, const IndexFacts& facts)
     : session_(session), use_(session.options.range_digests), rows_(facts.live_rows) {
   // The server would compute digests at its full speed.
   if (use_ == DigestUse::kAuto && session.throttle) use_ = DigestUse::kNever;

@@ -19,7 +19,7 @@ namespace lakefeed::history {
 class RangeScreen {
  public:
   /// The session's plan must go by version, and the index's versions must be trusted.
-  RangeScreen(const Session& session, const KeyIndex::Facts& facts);
+  RangeScreen(const Session& session, const IndexFacts& facts);
 
   /// Compares digests, if the last load left any.
   Status Begin();

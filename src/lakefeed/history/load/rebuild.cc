@@ -22,27 +22,30 @@ Result<EntrySetPtr> HashCurrentRows(const Session& session, const SchemaPtr& sto
         return Status::OK();
       }));
   ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, builder.Finish());
-  if (!session.plan.key.empty()) return entries;
-  // Equal rows become one entry with their count.
-  ARROW_ASSIGN_OR_RAISE(
-      const Differences counted,
-      Reconcile(workspace, {}, *entries, {.key_fields = session.plan.key_schema}));
-  return counted.updates;
+  return session.plan.key.empty() ? CountCopies(workspace, *entries) : entries;
+}
+
+IndexNeed IndexNeedOf(const Session& session, bool use_saved) {
+  const Plan& plan = session.plan;
+  if (!session.history || (!plan.continues_history && !session.options.max_deletes))
+    return IndexNeed::kNone;
+  if (!plan.continues_history || plan.key_changed) return IndexNeed::kFacts;
+  return use_saved && !plan.retyped && !session.history->inherited ? IndexNeed::kSavedOrRebuilt
+                                                                   : IndexNeed::kRebuilt;
 }
 
 Result<KeyIndex> ObtainKeyIndex(const Session& session, bool use_saved) {
-  const Plan& plan = session.plan;
-  if (!session.history || (!plan.continues_history && !session.options.max_deletes))
-    return KeyIndex();
-  const bool comparable = plan.continues_history && !plan.key_changed;
-  if (use_saved && comparable && !plan.retyped && !session.history->inherited) {
-    if (auto saved = OpenKeyIndex(session.table, plan.settings.key)) return std::move(*saved);
-    session.workspace.context.Notice("the key index was missing or out of date, and was rebuilt");
+  const IndexNeed need = IndexNeedOf(session, use_saved);
+  if (need == IndexNeed::kNone) return KeyIndex();
+  if (need == IndexNeed::kSavedOrRebuilt) {
+    if (auto saved = OpenKeyIndex(session.table, session.plan.settings.key))
+      return std::move(*saved);
+    session.workspace.context.Notice(kRebuiltNotice);
   }
   ARROW_ASSIGN_OR_RAISE(const CurrentRows current,
                         FindCurrentRows(session.workspace, *session.history));
   KeyIndex index{.facts = {current.live.Count(), current.last_timestamp_micros}};
-  if (!comparable) return index;
+  if (need == IndexNeed::kFacts) return index;
   ARROW_ASSIGN_OR_RAISE(EntrySetPtr entries,
                         HashCurrentRows(session, session.history->data_schema, current));
   index.Add(std::move(entries));

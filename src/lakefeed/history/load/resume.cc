@@ -36,7 +36,7 @@ Json ReadNote(storage::Storage& storage, const std::string& name) {
   return ParseJson(Unsealed(storage.Read(NotePath(name)).ValueOr("")));
 }
 
-size_t CountCopies(storage::Storage& storage) {
+size_t CountPartialCopies(storage::Storage& storage) {
   std::set<int64_t> timestamps;
   for (const std::string& name : NotedFiles(storage).ValueOr(Names())) {
     if (const auto micros = IntMember(ReadNote(storage, name), "timestamp"))
@@ -109,7 +109,8 @@ Result<std::optional<PartialCopy>> FindPartialCopy(const Session& session) {
 std::function<void(const delta::DataFile&)> FileNoter(const Session& session,
                                                       delta::Transaction& transaction,
                                                       int64_t timestamp_micros) {
-  if (!IsResumable(session) || CountCopies(*session.table.storage()) >= kMaxCopies) return nullptr;
+  if (!IsResumable(session) || CountPartialCopies(*session.table.storage()) >= kMaxCopies)
+    return nullptr;
   return [&transaction, timestamp_micros, plan = PlanDigest(session)](const delta::DataFile& file) {
     const Json note = {{"plan", plan},
                        {"timestamp", timestamp_micros},

@@ -50,7 +50,11 @@ Result<Changes> RowCollector::Compare(std::string_view method, std::span<const E
 Status RowCollector::Add(EntryAppender& entries, const ShapedRows& rows) {
   const int64_t count = rows.size();
   if (!spool_) {
-    for (int64_t row = 0; row < count; ++row) ARROW_RETURN_NOT_OK(entries.Add(rows.EntryAt(row)));
+    for (int64_t row = 0; row < count; ++row) {
+      Entry entry = rows.EntryAt(row);
+      entry.row = fixed_number_;
+      ARROW_RETURN_NOT_OK(entries.Add(entry));
+    }
     return Status::OK();
   }
   std::vector<uint64_t> key_hashes(count);

@@ -26,6 +26,10 @@ class RowCollector {
   Status Scan() { return Scan(Request()); }
   Status Read(db::RowStreams streams, const Also& also = nullptr);
 
+  /// Gives each entry this row number, where no rows are kept.
+  void NumberAll(int64_t number) { fixed_number_ = number; }
+
+  const Shaper& shaper() const { return shaper_; }
   Result<EntrySetPtr> Entries() { return entries_.Finish(); }
   Result<Changes> Compare(std::string_view method, std::span<const EntrySetPtr> known,
                           Comparison comparison);
@@ -38,6 +42,7 @@ class RowCollector {
   EntrySetBuilder entries_;
   KnownRows known_;
   std::shared_ptr<RowSpool> spool_;
+  int64_t fixed_number_ = kNoRow;
   std::atomic<int64_t> rows_read_ = 0;
 };
 

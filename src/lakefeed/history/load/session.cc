@@ -63,11 +63,11 @@ Result<Session> Session::Open(const LoadOptions& options, delta::Table table, Co
   }
   context.progress().Begin("Connecting", 0);
   const std::optional<Heritage> heritage = HeritageOf(session);
-  db::Selector selector = options.selector;
+  db::Selector& selector = session.selector = options.selector;
   selector.snapshot = snapshot;
   selector.shows_row_version = heritage && heritage->shows_row_version;
   selector.old_types = heritage.has_value();
-  ARROW_ASSIGN_OR_RAISE(session.source, OpenSource(session, std::move(selector)));
+  ARROW_ASSIGN_OR_RAISE(session.source, OpenSource(session, selector));
   session.label = session.source->relation().label;
   session.moment = session.source->moment();
   if (!session.moment.notice.empty()) context.Notice(session.moment.notice);

@@ -19,12 +19,14 @@ struct Session {
   Workspace workspace;
   delta::Table table;
   std::optional<HistoryTable> history;  ///< Empty before the first load.
+  db::Selector selector;                ///< That the source was opened with.
   std::unique_ptr<db::Source> source;
   std::string label;  ///< This and the next are the source's, and outlast it.
   db::Moment moment;
   Plan plan;
   /// The source's log is shorter than at the last load, as after a restore.
   bool source_went_back = false;
+  bool listed_apart = false;  ///< Keys were listed under another snapshot than the source's.
   std::shared_ptr<Throttle> throttle;  ///< On the rows read from the source, if they have a limit.
   Json listed_columns;                 ///< For `meta/schema.json` in sql2deltalake's folder.
 

@@ -12,15 +12,6 @@
 namespace lakefeed::history {
 namespace {
 
-/// The stretch of history that decides what was live: from a full load to the time asked for.
-struct Era {
-  int64_t from = kMinMicros;
-  int64_t until = kMinMicros;  ///< The last timestamp that occurs.
-  std::vector<delta::DataFile> files;
-
-  bool Holds(int64_t timestamp) const { return timestamp >= from && timestamp <= until; }
-};
-
 // Other writers cut the log's bounds down to milliseconds.
 int64_t LoggedBound(const delta::DataFile& file, bool upper) {
   const Json stats = ParseJson(file.stats);
@@ -29,41 +20,6 @@ int64_t LoggedBound(const delta::DataFile& file, bool upper) {
   const auto bound = ParseIsoTime(text.value_or(""));
   if (!bound) return upper ? kMaxMicros : kMinMicros;
   return bound->micros + (upper ? 1000 : 0);
-}
-
-// Files are read newest first, so those from before the full load are never opened.
-Result<Era> FindEra(const Workspace& workspace, const HistoryTable& history, int64_t as_of) {
-  const auto& files = history.table.snapshot().files;
-  std::vector<std::pair<int64_t, size_t>> newest_first;
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (LoggedBound(files[i], false) <= as_of)
-      newest_first.emplace_back(LoggedBound(files[i], true), i);
-  }
-  std::ranges::sort(newest_first, std::greater());
-  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, SystemAnd(history, {}));
-  Era era;
-  std::vector<int64_t> latest(files.size(), INT64_MIN);
-  for (const auto& [bound, index] : newest_first) {
-    if (bound < era.from) break;
-    int64_t& file_latest = latest[index];
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches,
-                          delta::ReadFile(history.table, files[index], fields, workspace.budget));
-    ARROW_RETURN_NOT_OK(ForEachBatch(*batches, [&](const BatchPtr& batch) {
-      const SystemValues system(*batch);
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        const int64_t timestamp = system.Timestamp(row);
-        if (timestamp > as_of) continue;
-        file_latest = std::max(file_latest, timestamp);
-        if (timestamp > era.from && system.IsFullLoad(row)) era.from = timestamp;
-      }
-      return workspace.context.cancellation().Check();
-    }));
-    era.until = std::max(era.until, file_latest);
-  }
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (latest[i] >= era.from) era.files.push_back(files[i]);
-  }
-  return era;
 }
 
 Status KeepAllButMarkers(const Workspace& workspace, const SchemaPtr& fields, const Era& era,
@@ -118,6 +74,41 @@ Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, 
 }
 
 }  // namespace
+
+// Files are read newest first, so those from before the full load are never opened.
+Result<Era> FindEra(const Workspace& workspace, const HistoryTable& history, int64_t as_of) {
+  const auto& files = history.table.snapshot().files;
+  std::vector<std::pair<int64_t, size_t>> newest_first;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (LoggedBound(files[i], false) <= as_of)
+      newest_first.emplace_back(LoggedBound(files[i], true), i);
+  }
+  std::ranges::sort(newest_first, std::greater());
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, SystemAnd(history, {}));
+  Era era;
+  std::vector<int64_t> latest(files.size(), INT64_MIN);
+  for (const auto& [bound, index] : newest_first) {
+    if (bound < era.from) break;
+    int64_t& file_latest = latest[index];
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches,
+                          delta::ReadFile(history.table, files[index], fields, workspace.budget));
+    ARROW_RETURN_NOT_OK(ForEachBatch(*batches, [&](const BatchPtr& batch) {
+      const SystemValues system(*batch);
+      for (int64_t row = 0; row < batch->num_rows(); ++row) {
+        const int64_t timestamp = system.Timestamp(row);
+        if (timestamp > as_of) continue;
+        file_latest = std::max(file_latest, timestamp);
+        if (timestamp > era.from && system.IsFullLoad(row)) era.from = timestamp;
+      }
+      return workspace.context.cancellation().Check();
+    }));
+    era.until = std::max(era.until, file_latest);
+  }
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (latest[i] >= era.from) era.files.push_back(files[i]);
+  }
+  return era;
+}
 
 Result<CurrentRows> AllRowsOf(const delta::Table& table) {
   ARROW_ASSIGN_OR_RAISE(RowSpace space, RowSpace::Make(table, table.snapshot().files));

@@ -1,12 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/row_set.h"
 #include "lakefeed/history/views/row_space.h"
 
 namespace lakefeed::history {
+
+/// The stretch of history that decides what was live: from a full load to the time asked for.
+struct Era {
+  int64_t from = kMinMicros;
+  int64_t until = kMinMicros;  ///< The last timestamp that occurs.
+  std::vector<delta::DataFile> files;
+
+  bool Holds(int64_t timestamp) const { return timestamp >= from && timestamp <= until; }
+};
+
+Result<Era> FindEra(const Workspace& workspace, const HistoryTable& history, int64_t as_of);
 
 /// The rows that were live at one time.
 struct CurrentRows {

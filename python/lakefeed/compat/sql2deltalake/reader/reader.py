@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lakefeed import Rows, UsageError, _engine
+from lakefeed import LoadResult, Rows, UsageError, _engine, load
 from lakefeed._arguments import encode
 
 
@@ -29,6 +29,9 @@ class DataSourceReader:
             f"lakefeed cannot read through {type(self).__name__}, since it connects by itself; "
             "give the class a method locator() that returns a connection string"
         )
+
+    def load(self, options: dict[str, Any]) -> LoadResult:
+        return load(self.locator(), **options)
 
     def source_sql_to_py(self, sql: Any) -> list[dict[str, Any]]:
         """The rows of a SELECT that could stand in a FROM clause."""

@@ -1,9 +1,9 @@
-"""The reader for Spark's JDBC options. The load runs on this machine, not on the cluster."""
+"""The reader for Spark's JDBC options."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from lakefeed import UsageError
+from lakefeed import LoadResult, UsageError
 
 from .reader import DataSourceReader
 
@@ -69,7 +69,7 @@ def _postgres(config: dict[str, str]) -> str:
 
 
 class SparkReader(DataSourceReader):
-    """Connects as `sql_config` says. `spark` and `jdbc` are not used."""
+    """Loads on `spark`, or here if that is None, connecting as `sql_config` says."""
 
     stores_zones = True
 
@@ -102,6 +102,15 @@ class SparkReader(DataSourceReader):
         self.spark_format = spark_format
         self.jdbc = jdbc
         self.source_dialect = "tsql" if spark_format == "sqlserver" else "postgres"
+
+    def load(self, options: dict[str, Any]) -> LoadResult:
+        if self.spark is None:
+            return super().load(options)
+        from lakefeed.spark import load
+
+        config = {name.lower(): value for name, value in self.sql_config.items()}
+        options = options | {"slices": config.get("numpartitions")}
+        return load(self.spark, self.locator(), **options)
 
     def locator(self) -> str:
         config = {name.lower(): str(value) for name, value in self.sql_config.items()}
