@@ -208,6 +208,9 @@ def test_a_token_reaches_the_store_under_each_of_its_names(dbt, place, gateway, 
     assert dbt.run("--debug") == {}
     assert len(judge.query(place.download() / "main/m")) == 2
     assert token not in capsys.readouterr().out
+    files = [path for path in (dbt.folder / "target").rglob("*") if path.is_file()]
+    assert files
+    assert not [path for path in files if token.encode() in path.read_bytes()]
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -143,6 +143,15 @@ def test_a_config_that_cannot_work_fails_its_model_and_leaves_the_table(dbt):
         assert dbt.commits(f"m{number}") == 1
 
 
+def test_a_key_that_the_model_lacks_deletes_nothing(dbt):
+    keys = {"named": "id", "computed": "id + 1", "paired": "id, v"}
+    for name, key in keys.items():
+        lakefeed.write(dbt.path(name), pa.table({"id": [1], "v": ["a"]}))
+        dbt.model(name, "select 'a' as v", unique_key=key, incremental_strategy="delete+insert")
+    assert sorted(dbt.run()) == sorted(keys)
+    assert {dbt.commits(name) for name in keys} == {1}
+
+
 def test_schema_changes_land_with_the_rows(dbt):
     sql = twice(values(*OLD[:2]), "select 2 as id, 1.5::double as n, true as extra")
     dbt.model("synced", sql, on_schema_change="sync_all_columns", **KEY)

@@ -12,7 +12,7 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.adapters.duckdb.impl import DuckDBAdapter
 from dbt_common.invocation import get_invocation_id
 
-from lakefeed.dbt import contracts, merge_sql
+from lakefeed.dbt import contracts, merge_sql, views
 from lakefeed.dbt.credentials import LakefeedCredentials
 from lakefeed.dbt.environment import Environment, LakeCursor
 from lakefeed.dbt.increments import STRATEGIES, Edit, Increment
@@ -51,7 +51,8 @@ class ConnectionManager(DuckDBConnectionManager):  # type: ignore[misc]
             cls._close_stale(connection.credentials)
             if DuckDBConnectionManager._ENV is None:
                 DuckDBConnectionManager._ENV = new = Environment(connection.credentials)
-                new.catalog.project, new.threads = cls.project(), cls.threads
+                new.threads = cls.threads
+                new.catalog.use(cls.project())
             return DuckDBConnectionManager.open(connection)
 
 
@@ -151,9 +152,14 @@ class LakefeedAdapter(DuckDBAdapter):  # type: ignore[misc]
 
     @available.parse(lambda relation, rows: str(relation))  # type: ignore[untyped-decorator]
     def lakefeed_rows(self, relation: Any, rows: str) -> str:
+        name = Name.of(relation)
         with self._lake() as lake:
-            lake.catalog.attach(lake.session, Name.of(relation))
-            return scan_sql(lake.catalog.location(Name.of(relation)), rows)
+            lake.catalog.attach(lake.session, name)
+            version = lake.catalog.project.sources.get(name, {}).get("as_of_version")
+            sql = scan_sql(lake.catalog.location(name), rows, version)
+        if relation.limit is not None:
+            sql = f"(FROM {sql} LIMIT {relation.limit})"
+        return str(relation.render_event_time_filtered(sql))
 
     @available  # type: ignore[untyped-decorator]
     def lakefeed_contract(self, model: Model) -> str:
@@ -226,11 +232,12 @@ class LakefeedAdapter(DuckDBAdapter):  # type: ignore[misc]
 
     @available  # type: ignore[untyped-decorator]
     def lakefeed_snapshot(
-        self, relation: Any, rows: str, model: Model, scope: str, sql: str
+        self, relation: Any, rows: str, model: Model, own: Sequence[str], scope: str, sql: str
     ) -> str:
-        """`rows` has the columns that the table is to have."""
+        """`rows` has the columns that the table is to have. Those in `own` are dbt's."""
         with self._lake() as lake, Increment(lake.target(Name.of(relation)), model, None) as new:
             new.take(rows, "append_new_columns")
+            new.check_fit(exempt=[name.lower() for name in own])
             return str(_response(new.edit(Edit(scope, sql))))
 
     @available  # type: ignore[untyped-decorator]
@@ -240,7 +247,8 @@ class LakefeedAdapter(DuckDBAdapter):  # type: ignore[misc]
         with self._lake() as lake:
             lake.target(name)
             lake.statements.native.add(name)
-            lake.session.run(f"DROP VIEW IF EXISTS {name.sql}")
+            kind = "TABLE" if views.is_native_table(lake.session, name) else "VIEW"
+            lake.session.run(f"DROP {kind} IF EXISTS {name.sql}")
 
     @available  # type: ignore[untyped-decorator]
     def lakefeed_end_seed(self, relation: Any) -> None:

@@ -6,17 +6,25 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Literal
 
 import duckdb
 
+from lakefeed.dbt import views
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.project import Project, is_ours, source_path, source_sql, sources_in
 from lakefeed.dbt.scans import scan_sql
 from lakefeed.dbt.session import Session
-from lakefeed.dbt.warehouse import Options, Root, StoredView, open_folder
+from lakefeed.dbt.warehouse import (
+    Options,
+    Root,
+    StoredView,
+    has_commits,
+    is_same_place,
+    open_folder,
+)
 from lakefeed.errors import Error, RetryableError, UsageError
-from lakefeed.sql.connection import literal, quoted
 
 Kind = Literal["table", "view"]
 
@@ -36,7 +44,19 @@ class Catalog:
         self._stored: dict[Name, tuple[Name, Kind]] = {}  # Likewise.
         self._unshown_views: set[Name] = set()
         self._views_being_shown = 0
+        self._being_retried: set[Name] = set()
         self._loaded_sources: set[Name] = set()
+
+    def use(self, project: Project) -> None:
+        """A source that only points at the model of the same name is that model."""
+        self.project = project
+        for name in filter(self.is_lake, project.models & project.sources.keys()):
+            source = project.sources[name]
+            with suppress(UsageError):
+                path = source_path(source)
+                is_whole = is_ours(source) and source_sql(source) == scan_sql(path)
+                if is_whole and is_same_place(path, self._own_location(name)):
+                    del project.sources[name]
 
     def is_lake(self, name: Name) -> bool:
         return name.database.lower() in self._roots
@@ -64,9 +84,7 @@ class Catalog:
     def location(self, name: Name) -> str:
         if (source := self.project.sources.get(name)) and is_ours(source):
             return source_path(source)
-        name = self._spelled(name)
-        own = self.project.locations.get(name)
-        return own or self._root(name).location_of(name.schema, name.identifier)
+        return self._own_location(name)
 
     def options_for(self, location: str) -> Options:
         location = location.rstrip("/")
@@ -79,7 +97,8 @@ class Catalog:
                 return options
         holders = [root for root in self._roots.values() if root.holds(location)]
         default = next(iter(self._roots.values()))
-        return max(holders, key=lambda root: len(root.location or ""), default=default).options
+        nearest = max(holders, key=lambda root: len(root.location or ""), default=default)
+        return nearest.options_for(location)
 
     def attach(self, session: Session, name: Name) -> None:
         """Shows all that is stored in the schema of `name`."""
@@ -90,32 +109,24 @@ class Catalog:
             root = self._root(name)
             folders = [each for each in root.schemas() if each.lower() == name.key[1]]
             folder = name.schema if name.schema in folders or not folders else folders[0]
-            tables = [Name(name.database, folder, each) for each in root.tables(folder)]
-            tables += self._tables_elsewhere(schema)
-            views = [Name(name.database, folder, each) for each in root.views(folder)]
             self._schemas[schema] = folder
-            # After a crash in a change of materialization both are there, and the rows matter more.
-            self._stored |= {each: (each, "view") for each in views}
-            self._stored |= {each: (each, "table") for each in tables}
-            self._unshown_views |= set(views) - set(tables)
-            sources = {n: s for n, s in sources_in(self.project, schema).items() if is_ours(s)}
-            if tables or views or sources:
-                session.run(f"CREATE SCHEMA IF NOT EXISTS {name.schema_sql}")
             try:
                 with session.unread():
-                    self._show_all(session, tables, sources)
+                    self._show_all(session, replace(schema, schema=folder))
             except BaseException:
                 del self._schemas[schema]
                 raise
 
-    def find_missing(self, session: Session, message: str) -> bool:
+    def find_missing(self, session: Session, message: str) -> None:
         """The message may not name the schema, so every schema that it could mean is attached."""
         text = message.lower()
         with self._lock:
+            if unreadable := views.placeholder_in(message):
+                self._show_again(session, unreadable)
+                return
             candidates = [*self.project.sources, *self.project.locations]
             for database in self._roots:
                 candidates += [Name(database, schema, "") for schema in self.schemas(database)]
-            before = len(self._schemas), len(self._unshown_views), len(self._loaded_sources)
             for name in candidates:
                 if name.key[1] in text or "because schema" not in text:
                     self.attach(session, name)
@@ -125,30 +136,35 @@ class Catalog:
                 if name.key[2] in text and not is_ours(source) and name not in self._loaded_sources:
                     self._loaded_sources.add(name)
                     self._load_source(source)
-            after = len(self._schemas), len(self._unshown_views), len(self._loaded_sources)
-            # Another thread may have attached the schema while this one waited.
-            return after != before or any(name.key[2] in text for name in self._stored)
 
     def note_table(self, session: Session, name: Name) -> None:
         """After a commit to it."""
         name = self._spelled(name)
-        if name in self._stored and not self.is_table(name):
-            self._root(name).remove_view(name.schema, name.identifier)
+        is_new = not self.is_table(name)
+        if is_new and name in self._stored:
+            # If it stays, the table hides it.
+            with suppress(Error):
+                self._root(name).remove_view(name.schema, name.identifier)
         with self._lock:
             self._stored[name] = name, "table"
+        if is_new and views.is_native_table(session, name):
+            session.run(f"DROP TABLE {name.sql}")
         session.forget(self.location(name))
-        with session.unread():
-            self._show_table(session, name)
+        try:
+            with session.unread():
+                self._show_table(session, name)
+        except Error:
+            # The commit stands, and a run that failed now would be repeated.
+            views.show_placeholder(session, name)
 
     def view(self, name: Name) -> StoredView:
         name = self._spelled(name)
         return self._root(name).read_view(name.schema, name.identifier)
 
     def save_view(self, session: Session, name: Name, view: StoredView) -> None:
-        if self.is_table(name):
-            self.check_replaceable(session, name)
+        self.check_droppable(session, name)
         with session.unread():
-            _show(session, name, view)
+            views.show(session, name, view)
         name = self._spelled(name)
         self._root(name).save_view(name.schema, name.identifier, view)
         if self.is_table(name):
@@ -158,8 +174,8 @@ class Catalog:
 
     def drop(self, session: Session, name: Name) -> None:
         name = self._spelled(name)
+        self.check_droppable(session, name)
         if self.is_table(name):
-            self.check_replaceable(session, name)
             self._drop_table(session, name)
         self._root(name).remove_view(name.schema, name.identifier)
         session.run(f"DROP VIEW IF EXISTS {name.sql}")
@@ -167,6 +183,13 @@ class Catalog:
             self._stored.pop(name, None)
 
     def check_replaceable(self, session: Session, name: Name) -> None:
+        if name in self.project.sources and is_ours(self.project.sources[name]):
+            raise UsageError(
+                f"{name} is also a source, which dbt may only read; "
+                "give one of them another name or schema"
+            )
+        if not self.is_table(name):
+            return
         try:
             is_loaded = "key" in session.version(self.location(name)).info
         except RetryableError:
@@ -179,45 +202,70 @@ class Catalog:
                 "give the model another name or schema"
             )
 
+    def check_droppable(self, session: Session, name: Name) -> None:
+        self.check_replaceable(session, name)
+        if not self.is_table(name):
+            return
+        others = self.project.models if name in self.project.locations else self.project.locations
+        for other in filter(self.is_lake, others):
+            has_place = other in self.project.locations or self._root(other).location
+            if other != name and has_place and is_same_place(*map(self.location, (name, other))):
+                raise UsageError(
+                    f"the table of {name} cannot be dropped, as {other} has the same location"
+                )
+
     def _root(self, name: Name) -> Root:
+        if not self.is_lake(name):
+            raise UsageError(f"{name} is in {name.database}, which holds no Delta tables")
         return self._roots[name.database.lower()]
+
+    def _own_location(self, name: Name) -> str:
+        name = self._spelled(name)
+        own = self.project.locations.get(name)
+        return own or self._root(name).location_of(name.schema, name.identifier)
 
     def _spelled(self, name: Name) -> Name:
         if name in self._stored:
             return self._stored[name][0]
         return replace(name, schema=self._schemas.get(replace(name, identifier=""), name.schema))
 
-    def _tables_elsewhere(self, schema: Name) -> list[Name]:
-        return [
-            name
-            for name, location in self.project.locations.items()
-            if name.key[:2] == schema.key[:2]
-            and "_delta_log" in open_folder(location, self.options_for(location)).entries("")
-        ]
+    def _tables_in(self, session: Session, schema: Name) -> list[Name]:
+        """They are opened on the way. A model with a `location` has its table there or nowhere."""
+
+        def exists(name: Name) -> bool:
+            location = self._own_location(name)
+            try:
+                session.version(location)
+            except RetryableError:
+                raise
+            except Error:
+                return has_commits(location, self.options_for(location))
+            return True
+
+        found = self._root(schema).tables(schema.schema)
+        names = {replace(schema, identifier=each) for each in found}
+        names |= {name for name in self.project.locations if name.key[:2] == schema.key[:2]}
+        with ThreadPoolExecutor(_TABLES_OPENED_AT_ONCE) as pool:
+            return list(compress(names, pool.map(exists, names)))
 
     def _drop_table(self, session: Session, name: Name) -> None:
         location = self.location(name)
         open_folder(location, self.options_for(location)).drop_table()
         session.forget(location)
 
-    def _show_all(self, session: Session, tables: list[Name], sources: Mapping[Name, Any]) -> None:
-        def prefetch(name: Name) -> None:
-            with suppress(Error):
-                session.version(self.location(name))
-
-        with ThreadPoolExecutor(_TABLES_OPENED_AT_ONCE) as pool:
-            list(pool.map(prefetch, tables))
-        for name in set(tables) - sources.keys():
-            _or_placeholder(session, name, lambda each: self._show_table(session, each))
-        for name in sources:
-            self._stored.pop(name, None)
-            _or_placeholder(
-                session,
-                name,
-                lambda each: _show(
-                    session, each, StoredView(f"AS FROM {source_sql(sources[each])}")
-                ),
-            )
+    def _show_all(self, session: Session, schema: Name) -> None:
+        sources = {name for name, each in sources_in(self.project, schema).items() if is_ours(each)}
+        tables = set(self._tables_in(session, schema)) - sources
+        found = self._root(schema).views(schema.schema)
+        # After a crash in a change of materialization both are there, and the rows matter more.
+        stored_views = {replace(schema, identifier=each) for each in found} - tables - sources
+        self._stored |= {each: (each, "view") for each in stored_views}
+        self._stored |= {each: (each, "table") for each in tables}
+        self._unshown_views |= stored_views
+        if tables or stored_views or sources:
+            session.run(f"CREATE SCHEMA IF NOT EXISTS {schema.schema_sql}")
+        for name in tables | sources:
+            self._show_or_list(session, name)
         # A view that is being shown may have led here, and the others may need it.
         while self._unshown_views and not self._views_being_shown:
             self._show_stored_view(session, next(iter(self._unshown_views)))
@@ -226,35 +274,43 @@ class Catalog:
         location = self.location(name)
         info = session.version(location).info
         comments = {each["name"]: each["comment"] for each in info["columns"] if "comment" in each}
-        definition = f"AS FROM {scan_sql(location)}"
-        _show(session, name, StoredView(definition, info["description"] or "", comments))
+        definition = views.view_of(scan_sql(location))
+        views.show(session, name, StoredView(definition, info["description"] or "", comments))
 
     def _show_stored_view(self, session: Session, name: Name) -> None:
         if name in self._unshown_views:
             self._unshown_views.remove(name)
             self._views_being_shown += 1
             try:
-                _or_placeholder(session, name, lambda each: _show(session, each, self.view(each)))
+                self._show_or_list(session, name)
             finally:
                 self._views_being_shown -= 1
 
+    def _show(self, session: Session, name: Name) -> None:
+        if (source := self.project.sources.get(name)) and is_ours(source):
+            views.show(session, name, StoredView(views.view_of(source_sql(source))))
+        elif self.is_table(name):
+            self._show_table(session, name)
+        else:
+            views.show(session, name, self.view(name))
 
-def _show(session: Session, name: Name, view: StoredView) -> None:
-    session.run(f"CREATE OR REPLACE VIEW {name.sql} {view.definition}")
-    if view.description:
-        session.run(f"COMMENT ON VIEW {name.sql} IS {literal(view.description)}")
-    present = {each.name for each in session.columns(name.sql)} if view.comments else set()
-    for column in present & view.comments.keys():
-        comment = literal(view.comments[column])
-        session.run(f"COMMENT ON COLUMN {name.sql}.{quoted(column)} IS {comment}")
+    def _show_or_list(self, session: Session, name: Name) -> None:
+        """What cannot be read must still be listed, or an incremental model would start afresh."""
+        try:
+            self._show(session, name)
+        except RetryableError:
+            raise
+        except (Error, duckdb.Error):
+            views.show_placeholder(session, name)
 
-
-def _or_placeholder(session: Session, name: Name, show: Callable[[Name], None]) -> None:
-    """What cannot be read must still be listed, or an incremental model would start afresh."""
-    try:
-        show(name)
-    except RetryableError:
-        raise
-    except (Error, duckdb.Error) as error:
-        reason = literal(f"{name} cannot be read: {str(error).splitlines()[0]}")
-        _show(session, name, StoredView(f"AS SELECT 1 AS unreadable WHERE error({reason})"))
+    def _show_again(self, session: Session, name: Name) -> None:
+        """A hook or a model may have made what it lacked. Views may also form a ring."""
+        if name in self._being_retried:
+            raise UsageError(f"{name} depends on itself")
+        self._being_retried.add(name)
+        try:
+            self._show(session, name)
+        except (Error, duckdb.Error) as error:
+            raise Error(f"{name} cannot be read: {str(error).splitlines()[0]}") from None
+        finally:
+            self._being_retried.remove(name)

@@ -1,9 +1,10 @@
-"""The types in which a query's columns are stored."""
+"""The types in which a query's columns are stored, and the values that those cannot hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from lakefeed.sql.assignment import storable
-from lakefeed.sql.connection import Column, quoted
+from lakefeed.sql.connection import Column, literal, quoted
 
 # As they read back, so that the next run does not take them for a change of type.
 _READ_BACK_AS = {
@@ -13,22 +14,76 @@ _READ_BACK_AS = {
     "ubigint": "DECIMAL(20, 0)",
     "timestamp_s": "TIMESTAMP",
     "timestamp_ms": "TIMESTAMP",
+    "timestamp_ns": "TIMESTAMP",
+    "timestamptz_ns": "TIMESTAMPTZ",
+    "geometry": "BLOB",
     "json": "VARCHAR",
     "null": "INTEGER",
 }
-_ZONELESS = ("timestamp", "timestamp_s", "timestamp_ms")
+_ZONELESS = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
+_INSTANT = "timestamp with time zone"
+_PLAIN_TIMES = ("date", "timestamp", _INSTANT)
+
+_INFINITE = dict.fromkeys(_PLAIN_TIMES, "isinf({0})")
+_TOO_FINE = dict.fromkeys(("timestamp_ns", "timestamptz_ns"), "epoch_ns({0}) % 1000 <> 0")
 
 
 def stored(columns: Sequence[Column], existing: Sequence[Column], ntz: bool | None) -> str:
-    """A select list. Without `ntz`, a zoneless time is stored as the table has it."""
-    instants = {
-        each.name.lower() for each in existing if each.type.id == "timestamp with time zone"
-    }
+    """A select list. A bare NULL, and without `ntz` a zoneless time, take the table's type."""
+    types = {each.name.lower(): each.type for each in existing}
     values = []
     for column in columns:
-        value = storable(quoted(column.name), column, _READ_BACK_AS)
-        in_utc = column.name.lower() in instants if ntz is None else not ntz
+        old = types.get(column.name.lower())
+        in_utc = (old is not None and old.id == _INSTANT) if ntz is None else not ntz
+        is_bare_null = column.type.id == "null" and old is not None
+        value = f"CAST({quoted(column.name)} AS {old})" if is_bare_null else _as_read_back(column)
         if in_utc and column.type.id in _ZONELESS:
             value = f"timezone('UTC', {value})"
         values.append(f"{value} AS {quoted(column.name)}")
     return ", ".join(values)
+
+
+def finite(columns: Sequence[Column]) -> str:
+    """A select list of stored columns. DuckDB would hand an infinity over as some far day."""
+    fault = "an infinite time; cast it to VARCHAR"
+    return ", ".join(
+        f"{_unless(_INFINITE, fault, each, quoted(each.name))} AS {quoted(each.name)}"
+        for each in columns
+    )
+
+
+def _as_read_back(column: Column) -> str:
+    value = quoted(column.name)
+    if column.type.id in _PLAIN_TIMES:
+        return value
+    value = storable(value, column, _READ_BACK_AS)
+    if "VARIANT" in str(column.type):
+        # It is JSON by now. A cast straight to text would not give that.
+        value = storable(value, column, _READ_BACK_AS | {"variant": "VARCHAR"})
+    fault = "nanoseconds, which Delta cannot hold; cast it to TIMESTAMP"
+    return _unless(_TOO_FINE, fault, column, value)
+
+
+def _unless(tests: Mapping[str, str], fault: str, column: Column, value: str) -> str:
+    found = _anywhere(tests, quoted(column.name), column.type)
+    message = literal(f"the column '{column.name}' has {fault}")
+    return f"CASE WHEN {found} THEN error({message}) ELSE {value} END" if found else value
+
+
+def _anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
+    """A condition: some part of `value` meets the test for its type. Empty if none can."""
+    if kind.id in tests:
+        return tests[kind.id].format(value)
+    if kind.id == "struct":
+        parts = [
+            _anywhere(tests, f"({value})[{literal(name)}]", each) for name, each in kind.children
+        ]
+        return " OR ".join(filter(None, parts))
+    if kind.id not in ("list", "array", "map"):
+        return ""
+    lists = [f"map_keys({value})", f"map_values({value})"] if kind.id == "map" else [value]
+    return " OR ".join(
+        f"list_contains(list_transform({items}, lambda __item: {test}), true)"
+        for items, (_, each) in zip(lists, kind.children, strict=False)
+        if (test := _anywhere(tests, "__item", each))
+    )

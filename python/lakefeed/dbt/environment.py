@@ -6,6 +6,7 @@ from typing import Any
 from dbt.adapters.duckdb.environments.local import DuckDBConnectionWrapper, LocalEnvironment
 from dbt_common.invocation import get_invocation_id
 
+from lakefeed.dbt import views
 from lakefeed.dbt.catalog import Catalog
 from lakefeed.dbt.credentials import LakefeedCredentials
 from lakefeed.dbt.names import Name
@@ -58,7 +59,14 @@ class LakeCursor:
         return self
 
     def sql(self, query: str, **options: Any) -> Any:
-        return self.session.resolving(lambda: self.session.duck.sql(query, **options))
+        statements = tokens.split(query)
+        if statements and not self._environment.is_loading_source():
+            for statement in statements[:-1]:
+                self.execute(statement.text(0))
+            if self.statements.carry_out(statements[-1], options.get("params")):
+                return None
+            query = statements[-1].text(0)
+        return self.session.relation(query, **options)
 
     query = sql
 
@@ -68,6 +76,8 @@ class LakeCursor:
 
 class Environment(LocalEnvironment):  # type: ignore[misc]
     """It lasts for one invocation, so each starts from what is stored."""
+
+    conn: Any
 
     def __init__(self, credentials: LakefeedCredentials) -> None:
         super().__init__(credentials)
@@ -85,9 +95,13 @@ class Environment(LocalEnvironment):  # type: ignore[misc]
 
     def handle(self) -> Any:
         with self.lock:
-            if self.conn is None:  # type: ignore[has-type]
+            if self.conn is None:
                 self.conn = self.initialize_db(self.creds, self._plugins)
                 self._share_memory()
+                with self.conn.cursor() as duck:
+                    session = Session(duck, self.catalog)
+                    for database in self.creds.catalog_locations:
+                        views.drop_leftovers(session, database)
             self.handle_count += 1
         cursor = LakeCursor(self.conn.cursor(), self)
         cursor.session.run(f"USE {quoted(self.creds.database)}; SET TimeZone = 'UTC'")

@@ -4,7 +4,7 @@ Plain appends and upserts go straight to the engine. Otherwise the rows that can
 to scratch space, where DuckDB runs the strategy's SQL, and the engine commits the difference.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +39,11 @@ class Increment:
     """`contract` has the columns and constraints of a table that new rows must fit into."""
 
     def __init__(self, target: Target, model: Mapping[str, Any], contract: str | None) -> None:
+        if not target.exists:
+            raise UsageError(
+                f"{target.name} is not a Delta table; if it is DuckDB's own, move its rows with "
+                f"CREATE OR REPLACE TABLE {target.name} AS FROM {target.name}"
+            )
         self._target = target
         self._session = target.session
         self._model = model
@@ -73,6 +78,12 @@ class Increment:
         view = f"AS SELECT {', '.join(values)} FROM {storable}"
         self.rows = self._stack.enter_context(session.scratch("VIEW", view))
 
+    def check_fit(self, exempt: Collection[str]) -> None:
+        """For SQL that reads the stage itself, where DuckDB would round what does not fit."""
+        names = [name for name in _by_name(self._session.columns(self.rows)) if name not in exempt]
+        counts = "".join(f", count({quoted(name)})" for name in names)
+        self._session.rows(f"SELECT count(*){counts} FROM {self.rows}")
+
     def run(self, strategy: str) -> WriteResult:
         key = self._key()
         if strategy == "insert" and not key:
@@ -105,7 +116,7 @@ class Increment:
                 others = f"FROM {whole} AS {DEST} WHERE ({scope}) IS NOT TRUE"
                 self._check_contract(after, f"({others} UNION ALL FROM {after})")
             if self._rewrites:
-                return self._target.overwrite(after)
+                return self._target.rewrite(after, self._target.required())
             return self._target.exchange(before, after)
 
     def _plan_columns(self, given: Sequence[Column], on_schema_change: str) -> None:
@@ -176,9 +187,10 @@ class Increment:
         predicates = self._predicates()
         of_both = [sql for sql in predicates if SOURCE in sql.upper()]
         if len(key) == 1 and not self._column(key[0]):
-            has_key = " AND ".join(
-                [f"({key[0]}) IN (SELECT ({key[0]}) FROM {self.rows})", *of_both]
-            )
+            keys = f"(SELECT ({key[0]}) FROM {self.rows})"
+            # In the condition, a column that the model lacks would be the table's, and match all.
+            self._session.columns(keys)
+            has_key = " AND ".join([f"({key[0]}) IN {keys}", *of_both])
         else:
             has_key = self._has_key(self._key_columns(key), *of_both)
         return self._replacement([has_key, *(sql for sql in predicates if sql not in of_both)])

@@ -23,6 +23,7 @@ _SUFFIXES |= {".jsonl": "json", ".ndjson": "json"}
 
 @dataclass
 class Project:
+    models: set[Name] = field(default_factory=set)
     locations: dict[Name, str] = field(default_factory=dict)
     options: dict[Name, Options] = field(default_factory=dict, repr=False)
     sources: dict[Name, Any] = field(default_factory=dict, repr=False)
@@ -34,6 +35,7 @@ class Project:
             # A view's location is where the table is that it replaces.
             if node.config.get("materialized") not in DELTA_MATERIALIZATIONS:
                 continue
+            project.models.add(Name.of(node))
             if location := node.config.get("location"):
                 project.locations[Name.of(node)] = str(location)
             if options := node.config.get("storage_options"):

@@ -9,6 +9,7 @@ import duckdb
 
 from lakefeed.dbt import scans
 from lakefeed.dbt.warehouse import Options, engine_options
+from lakefeed.sql import tokens
 from lakefeed.sql.binding import Version
 from lakefeed.sql.connection import Column
 from lakefeed.table import Table
@@ -19,8 +20,8 @@ T = TypeVar("T")
 class Finder(Protocol):
     def options_for(self, location: str) -> Options: ...
 
-    def find_missing(self, session: "Session", message: str) -> bool:
-        """Whether a relation that the message names may be there now."""
+    def find_missing(self, session: "Session", message: str) -> None:
+        """Shows the relation that the message names, unless another thread just has."""
 
 
 class Session:
@@ -63,10 +64,15 @@ class Session:
                 tried.add(str(error))
                 if request := scans.request_in(error):
                     self._register(request)
-                elif not self._finder.find_missing(self, str(error)):
-                    raise
+                else:
+                    self._finder.find_missing(self, str(error))
 
     def run(self, sql: str, values: Any = None) -> Any:
+        """Statements go one by one, so that trying one again does not repeat those before it."""
+        if ";" in sql and len(statements := tokens.split(sql)) > 1:
+            for statement in statements[:-1]:
+                self.run(statement.text(0))
+            sql = statements[-1].text(0)
         sql = scans.with_macro_syntax(sql)
         return self.resolving(lambda: self.duck.execute(sql, values))
 
@@ -74,9 +80,9 @@ class Session:
         rows: list[tuple[Any, ...]] = self.run(sql, values or None).fetchall()
         return rows
 
-    def relation(self, sql: str) -> Any:
+    def relation(self, sql: str, **options: Any) -> Any:
         sql = scans.with_macro_syntax(sql)
-        return self.resolving(lambda: self.duck.sql(sql))
+        return self.resolving(lambda: self.duck.sql(sql, **options))
 
     def columns(self, source: str) -> list[Column]:
         relation = self.relation(f"FROM {source}")

@@ -7,7 +7,9 @@ from typing import Any
 from lakefeed.dbt.catalog import Catalog
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.session import Session
+from lakefeed.dbt.sql_text import copies_in, rest_for_alias, skip_common_tables
 from lakefeed.dbt.tables import Target
+from lakefeed.dbt.views import is_native_table
 from lakefeed.dbt.warehouse import StoredView
 from lakefeed.errors import UsageError
 from lakefeed.sql.connection import quoted
@@ -36,7 +38,7 @@ class Statements:
 
     def carry_out(self, sql: Cursor, values: Any) -> bool:
         """False if it is for DuckDB alone."""
-        _skip_common_tables(sql)
+        skip_common_tables(sql)
         if sql.take("CREATE"):
             replaces = sql.take("OR", "REPLACE")
             if sql.take("TABLE"):
@@ -44,13 +46,10 @@ class Statements:
             return sql.take("VIEW") and self._create_view(sql, replaces)
         if sql.take("DROP", "SCHEMA"):
             return self._drop_schema(sql)
-        if sql.take("DROP", "TABLE") or sql.take("DROP", "VIEW"):
-            sql.take("IF", "EXISTS")
-            name = self._name(sql)
-            if name and self._is_stored(name):
-                self._catalog.drop(self._session, name)
-                return True
-            return False
+        if sql.take("DROP", "TABLE"):
+            return self._drop(sql, "table")
+        if sql.take("DROP", "VIEW"):
+            return self._drop(sql, "view")
         if sql.take("ALTER", "TABLE") or sql.take("ALTER", "VIEW"):
             return self._alter(sql)
         if sql.take("COMMENT", "ON"):
@@ -87,12 +86,15 @@ class Statements:
     def _is_stored(self, name: Name) -> bool:
         return self._catalog.kind(self._session, name) is not None
 
+    def _exists(self, name: Name) -> bool:
+        return self._is_stored(name) or is_native_table(self._session, name)
+
     def _not_null(self, table: str) -> set[str]:
         described = self._session.rows(f'SELECT column_name, "null" FROM (DESCRIBE {table})')
         return {column.lower() for column, nullable in described if nullable == "NO"}
 
     def _may_create(self, name: Name, replaces: bool, if_absent: bool) -> bool:
-        if replaces or not self._is_stored(name):
+        if replaces or not self._exists(name):
             return True
         if if_absent:
             return False
@@ -124,14 +126,28 @@ class Statements:
                 self._catalog.save_view(self._session, name, StoredView(sql.text(sql.at)))
         return True
 
+    def _drop(self, sql: Cursor, kind: str) -> bool:
+        sql.take("IF", "EXISTS")
+        name = self._name(sql)
+        if not name or not (found := self._catalog.kind(self._session, name)):
+            return False
+        if found != kind:
+            raise UsageError(f"{name} is a {found}, not a {kind}; use DROP {found.upper()}")
+        if sql.words() not in ([], ["CASCADE"], ["RESTRICT"]):
+            sql.refuse("the end")
+        with self._catalog.writer_lock(name):
+            self._catalog.drop(self._session, name)
+        return True
+
     def _drop_schema(self, sql: Cursor) -> bool:
         sql.take("IF", "EXISTS")
         *database, schema = sql.names(".")
         database = database or [self._session.rows("SELECT current_database()")[0][0]]
         stored = self._catalog.stored_in(self._session, Name(database[0], schema, ""))
-        if sql.take("CASCADE"):
+        # DuckDB refuses to drop main.
+        if sql.words() == ["CASCADE"] and schema.lower() != "main":
             for name in filter(self._catalog.is_table, stored):
-                self._catalog.check_replaceable(self._session, name)
+                self._catalog.check_droppable(self._session, name)
             for name in stored:
                 self._catalog.drop(self._session, name)
         return False
@@ -147,16 +163,16 @@ class Statements:
         with self._catalog.writer_lock(name):
             target = self._fresh(name)
             with self._session.scratch("TABLE", f"AS FROM {name.sql}") as rows:
-                for column in _required(target):
+                for column in target.required():
                     self._session.run(f"ALTER TABLE {rows} ALTER {quoted(column)} SET NOT NULL")
                 self._session.run(f"ALTER TABLE {rows} {sql.text(sql.at)}")
-                target.overwrite(rows, self._not_null(rows))
+                target.rewrite(rows, self._not_null(rows))
         return True
 
     def _rename(self, name: Name, new: Name) -> bool:
         """dbt swaps relations by two renames. The first is left out, so the second is atomic."""
         kind = self._catalog.kind(self._session, name)
-        if new.is_scratch and kind is None:
+        if kind is None and (new.is_scratch or not name.is_scratch):
             return False
         if new.is_backup:
             return kind is not None
@@ -169,7 +185,8 @@ class Statements:
             if kind == "view":
                 self._catalog.save_view(self._session, new, self._catalog.view(name))
             else:
-                self._target(new).overwrite(name.sql, _required(self._fresh(name)))
+                self._catalog.check_droppable(self._session, name)
+                self._target(new).overwrite(name.sql, self._fresh(name).required())
             self._catalog.drop(self._session, name)
         return True
 
@@ -213,7 +230,7 @@ class Statements:
         if not name or self._catalog.kind(self._session, name) != "table":
             return False
         tail = sql.text(sql.at)
-        if head.upper() == "COPY" and not _copies_in(sql):
+        if head.upper() == "COPY" and not copies_in(sql):
             return False
         with self._catalog.writer_lock(name):
             target = self._fresh(name)
@@ -224,27 +241,11 @@ class Statements:
                     if adds:
                         target.append(rows)
                     else:
-                        target.overwrite(rows, _required(target))
+                        target.rewrite(rows, target.required())
                 return True
             alias = f"AS {quoted(name.identifier)}" if sql.peek() in _AFTER_A_NAME else ""
+            tail = rest_for_alias(sql, name) if alias else tail
             with target.rows_to_change(f"FROM {name.sql}") as (before, after):
                 self._session.run(f"{head} {after} {alias} {tail}", values)
                 target.exchange(before, after)
         return True
-
-
-def _required(target: Target) -> set[str]:
-    return {field.name.lower() for field in target.version.schema if not field.nullable}
-
-
-def _copies_in(sql: Cursor) -> bool:
-    return next((word for word in sql.words() if word in ("FROM", "TO")), "") == "FROM"
-
-
-def _skip_common_tables(sql: Cursor) -> None:
-    if sql.peek() != "WITH":
-        return
-    depth = 0
-    while sql.peek() and (depth or sql.peek() not in ("INSERT", "UPDATE", "DELETE", "MERGE")):
-        word = sql.next("").word
-        depth += (word == "(") - (word == ")")

@@ -9,7 +9,7 @@ from dbt.adapters.events.logging import AdapterLogger
 
 from lakefeed.changes import write_changes
 from lakefeed.dbt.catalog import Catalog
-from lakefeed.dbt.columns import stored
+from lakefeed.dbt.columns import finite, stored
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.session import Session
 from lakefeed.dbt.settings import Settings, unquoted
@@ -40,8 +40,7 @@ class Target:
         self._location = catalog.location(name)
         self._storage_options = engine_options(catalog.options_for(self._location))
         self._memory = settings.memory or memory
-        if self.exists:
-            catalog.check_replaceable(session, name)
+        catalog.check_replaceable(session, name)
 
     @property
     def version(self) -> Version:
@@ -50,18 +49,29 @@ class Target:
     def columns(self) -> list[Column]:
         return self.session.columns_of(self.version) if self.exists else []
 
+    def required(self) -> set[str]:
+        return {field.name.lower() for field in self.version.schema if not field.nullable}
+
     def overwrite(self, source: str, not_null: Collection[str] = ()) -> WriteResult:
         """`source` is a relation's name, or a query in brackets."""
+        return self._overwrite(source, not_null, self.settings.comments)
+
+    def rewrite(self, source: str, not_null: Collection[str]) -> WriteResult:
+        """Likewise, but the columns keep their comments."""
+        return self._overwrite(source, not_null, self._comments() | dict(self.settings.comments))
+
+    def _overwrite(
+        self, source: str, not_null: Collection[str], comments: Mapping[str, str]
+    ) -> WriteResult:
         settings = self.settings
-        given = self.session.columns(source)
-        columns = stored(given, self.columns(), settings.timestamp_ntz)
+        columns = stored(self.session.columns(source), self.columns(), settings.timestamp_ntz)
         options = self._options()
         if settings.deletion_vectors is None and settings.is_edited and not self.exists:
             options["deletion_vectors"] = True
-        with self._rows(f"SELECT {columns} FROM {source}{self._order(given)}") as rows:
+        with self._rows(f"(SELECT {columns} FROM {source})", in_order=True) as rows:
             result = write(
                 self._location,
-                _described(rows, not_null, settings.comments),
+                _described(rows, not_null, comments),
                 "overwrite",
                 storage_options=self._storage_options,
                 schema_mode="overwrite",
@@ -74,7 +84,7 @@ class Target:
 
     def append(self, source: str) -> WriteResult:
         """Here and below, columns that the table lacks are added."""
-        with self._rows(f"FROM {source}{self._order(self.session.columns(source))}") as rows:
+        with self._rows(source, in_order=True) as rows:
             result = write(
                 self._location,
                 rows,
@@ -85,7 +95,7 @@ class Target:
         return self._landed(result)
 
     def merge(self, source: str, key: Sequence[str], when_matched: Any) -> WriteResult:
-        with self._rows(f"FROM {source}") as rows:
+        with self._rows(source) as rows:
             result = self._table().merge(
                 rows,
                 key,
@@ -99,8 +109,8 @@ class Target:
     def exchange(self, before: str, after: str) -> WriteResult:
         """Puts the rows of `after` in the place of those of `before`. Equal ones stay."""
         with self._rows(
-            f"SELECT *, 1 AS {_WEIGHT} FROM {after} "
-            f"UNION ALL BY NAME SELECT *, -1 AS {_WEIGHT} FROM {before}"
+            f"(SELECT *, 1 AS {_WEIGHT} FROM {after} "
+            f"UNION ALL BY NAME SELECT *, -1 AS {_WEIGHT} FROM {before})"
         ) as rows:
             done = write_changes(
                 self._location,
@@ -122,8 +132,7 @@ class Target:
         )
 
     def describe(self, description: str | None, comments: Mapping[str, str]) -> None:
-        info = self.version.info
-        old = {each["name"].lower(): each.get("comment", "") for each in info["columns"]}
+        info, old = self.version.info, self._comments()
         new = {name: text for name, text in comments.items() if old.get(name.lower()) != text}
         if new or description not in (None, info["description"] or ""):
             self._table().alter(description=description, comments=new)
@@ -141,8 +150,14 @@ class Target:
     def _table(self) -> Table:
         return Table(self._location, storage_options=self._storage_options)
 
-    def _rows(self, sql: str) -> Any:
+    def _comments(self) -> dict[str, str]:
+        columns = self.version.info["columns"]
+        return {each["name"].lower(): each.get("comment", "") for each in columns}
+
+    def _rows(self, source: str, in_order: bool = False) -> Any:
         """The connection can do nothing else until this is closed."""
+        columns = self.session.columns(source)
+        sql = f"SELECT {finite(columns)} FROM {source}{self._order(columns) if in_order else ''}"
         return closing(self.session.relation(sql).to_arrow_reader(BATCH_ROWS))
 
     def _order(self, columns: Sequence[Column]) -> str:
@@ -154,8 +169,10 @@ class Target:
         return f" ORDER BY {', '.join(terms)}" if terms else ""
 
     def _options(self) -> dict[str, Any]:
+        read = self.session.version_read(self._location)
         return {
-            "base_version": self.session.version_read(self._location),
+            # A first build must not replace a table that another writer has made meanwhile.
+            "base_version": -1 if read is None and not self.exists else read,
             "deletion_vectors": self.settings.deletion_vectors,
             "target_file_size": self.settings.target_file_size,
             "memory": self._memory,

@@ -1,8 +1,10 @@
 """What is stored: tables at ROOT/schema/name, and views as files beside them."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from lakefeed import _engine
@@ -12,6 +14,10 @@ from lakefeed.errors import Error, UsageError
 Options = Mapping[str, Any] | None
 
 _VIEWS = "_lakefeed_views"
+# The options that are about the connection, and not about one cloud.
+_COMMON = re.compile(
+    r"proxy_|backoff_|(\w+_)?timeout|max_retries|ca_bundle|(\w+_)?certificate|object_store_|cache_"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,16 @@ def open_folder(location: str, options: Options) -> _engine.Folder:
     return _engine.Folder.open(location, encode({"storage_options": engine_options(options)}))
 
 
+def has_commits(location: str, options: Options) -> bool:
+    """A first build that was killed can leave a log with none."""
+    folder = open_folder(location, options)
+    return any(file[0].isdigit() for file in folder.entries("_delta_log"))
+
+
+def is_same_place(one: str, other: str) -> bool:
+    return Path(one).resolve() == Path(other).resolve()
+
+
 @dataclass(frozen=True)
 class Root:
     """Without a location it holds nothing, and its views last for one run."""
@@ -41,6 +57,17 @@ class Root:
 
     def holds(self, location: str) -> bool:
         return self.location is not None and location.startswith(self.location.rstrip("/") + "/")
+
+    def options_for(self, location: str) -> Options:
+        """Names such as `bearer_token` would take this root's credentials to another cloud."""
+        own, other = _option_prefix(self.location or ""), _option_prefix(location)
+        if not own or not other or own == other:
+            return self.options
+        return {
+            name: value
+            for name, value in (self.options or {}).items()
+            if name.lower().startswith(other) or _COMMON.match(name.lower())
+        }
 
     def location_of(self, schema: str, name: str) -> str:
         if self.location is None:
@@ -77,6 +104,14 @@ class Root:
 
     def _folder(self) -> _engine.Folder:
         return open_folder(self.location or "", self.options)
+
+
+def _option_prefix(location: str) -> str | None:
+    """That of its cloud, if it is in one."""
+    scheme, is_url, _ = location.lower().partition("://")
+    if not is_url or scheme in ("file", "dbfs"):
+        return None
+    return "aws_" if scheme.startswith("s3") else "google_" if scheme in ("gs", "gcs") else "azure_"
 
 
 def _view_path(schema: str, name: str) -> str:
