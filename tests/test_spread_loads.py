@@ -2,16 +2,25 @@
 
 import os
 import shutil
+import time
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
 
 import lakefeed
 from support import cluster, judge
+from support.odbc import OdbcMariadb
 from support.twins import Twins, assert_no_litter, loads_of
 
 FIRST, LAST = map(int, os.environ.get("LAKEFEED_TEST_SEEDS", "1-3").split("-"))
 SEEDS = range(FIRST, LAST + 1)
+
+
+@pytest.fixture
+def odbc_mariadb(mysql_server):
+    with closing(OdbcMariadb(mysql_server)) as database:
+        yield database
 
 
 def fill(db, rows=600):
@@ -41,7 +50,7 @@ def test_a_random_mirror_is_that_of_one_machine(db, target, seed):
 
 
 @pytest.mark.parametrize("column", [None, "n"])
-@pytest.mark.parametrize("kind", ["pg", "sqlite", "mysql", "mssql", "odbc"])
+@pytest.mark.parametrize("kind", ["pg", "sqlite", "mysql", "mssql", "odbc", "odbc_mariadb"])
 def test_every_source_is_read_in_slices(request, kind, target, column):
     db = request.getfixturevalue(kind)
     fill(db, rows=2000)
@@ -95,6 +104,76 @@ def test_a_row_that_moves_between_slices_is_neither_deleted_nor_repeated(sqlite,
     cluster.load(sqlite.url, "t", target, **options)
     assert_exact(sqlite, target)
     assert [rows.total() for rows in loads_of(target)] == [600, 1]
+
+
+def test_a_watermark_never_passes_a_row_that_moves_between_slices(sqlite, target):
+    fill(sqlite)
+    options = {"mode": "append_inserts", "delta_column": "id", "slices": 3}
+    with pytest.raises(lakefeed.UsageError, match="missed for good"):
+        cluster.load(sqlite.url, "t", target, partition_column="n", **options)
+    assert cluster.load(sqlite.url, "t", target, partition_column="id", **options).rows == 600
+
+
+def test_a_full_load_warns_of_rows_that_move_and_the_next_has_them(sqlite, target):
+    fill(sqlite)
+    change = once("copying", 1, lambda: sqlite.run("UPDATE t SET n = 0 WHERE id = 599"))
+    options = {"slices": 3, "partition_column": "n"}
+    assert "may miss" in cluster.load(sqlite.url, "t", target, change, **options).notices[-1]
+    cluster.load(sqlite.url, "t", target, **options)
+    assert_exact(sqlite, target)
+
+
+@pytest.mark.parametrize("detect", ["auto", "compare"])
+@pytest.mark.parametrize(
+    ("key", "options"),
+    [
+        ("md5(i::text)::uuid", {"mask": {"id": "hash"}, "mask_key": "a long enough secret"}),
+        ("i::text", {"types": {"id": "long"}}),
+        ("' ' || i", {"trim": True}),
+    ],
+)
+def test_a_key_that_is_stored_otherwise_is_followed(pg, target, key, options, detect):
+    pg.run(f"CREATE TABLE t AS SELECT {key} AS id, i AS n FROM generate_series(1, 300) i")
+    pg.run("ALTER TABLE t ADD PRIMARY KEY (id)")
+    twin = target.with_name("twin")
+    for _ in range(2):
+        lakefeed.load(pg.url, "t", twin, detect=detect, **options)
+        cluster.load(pg.url, "t", target, slices=2, detect=detect, **options)
+        pg.run("UPDATE t SET n = -1 WHERE n IN (3, 200)")
+    assert [rows.total() for rows in loads_of(twin)] == [300, 2]
+    assert loads_of(target) == loads_of(twin)
+
+
+@pytest.mark.parametrize("load", [cluster.load, cluster.prepare_and_append])
+def test_each_load_records_how_far_its_source_was(pg, target, load):
+    fill(pg)
+    for number in range(3):
+        pg.run(f"DELETE FROM t WHERE id = {number}")
+        load(pg.url, "t", target)
+    marks = [txn for commit in judge.commits(target) for txn in judge.actions(commit, "txn")]
+    assert len({txn["version"] for txn in marks}) == 3
+    assert_exact(pg, target)
+
+
+def test_the_data_source_keeps_to_a_rate(sqlite):
+    fill(sqlite)
+    began = time.monotonic()
+    batches = cluster.read(url=sqlite.url, table="t", maxRowsPerSecond="1000")
+    assert time.monotonic() - began > 0.3
+    assert sum(batch.num_rows for batch in batches) == 600
+
+
+def test_what_a_dead_driver_left_stops_no_load_and_is_vacuumed(sqlite, target):
+    fill(sqlite)
+    left = target.with_name("left")
+    die = once("comparing", 0, lambda: shutil.copytree(target, left))
+    cluster.load(sqlite.url, "t", target, die, slices=2)
+    shutil.rmtree(left / "_lakefeed")
+    for path in left.iterdir():
+        os.utime(path, (1, 1))
+    cluster.load(sqlite.url, "t", left)
+    lakefeed.Table(left).vacuum()
+    assert_exact(sqlite, left)
 
 
 def test_a_row_that_goes_before_it_is_fetched_is_deleted_later(sqlite, target):

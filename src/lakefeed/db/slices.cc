@@ -50,8 +50,12 @@ Result<Names> RangesOf(Source& source, Engine engine, int column, int count) {
     slices.back() += (slices.size() > 1 ? " AND " : "") + below;
     ARROW_ASSIGN_OR_RAISE(slices.emplace_back(), source.Compared(column, ">", bound));
   }
-  if (slices.size() > 1) {
-    const std::string& name = source.relation().columns[column].name;
+  if (slices.size() == 1) return slices;
+  // Only an ODBC source knows how its database quotes a name, and a wrong guess can pass for text.
+  const std::string& name = source.relation().columns[column].name;
+  if (engine == Engine::kOdbc && !Contains(source.relation().key, name)) {
+    slices.front() = fmt::format("CASE WHEN NOT ({}) THEN 0 ELSE 1 END = 1", slices.front());
+  } else {
     slices.front() += fmt::format(" OR {} IS NULL", QuoteName(engine, name));
   }
   return slices;

@@ -13,7 +13,8 @@ namespace lakefeed::delta {
 namespace {
 
 // This file proves that a task sees the driver's storage, and tells it when to spare its effort.
-std::string SignalPath(const std::string& id) { return "_lakefeed_job_" + id; }
+// Its name is of the kind that vacuum takes, should the driver die.
+std::string SignalPath(const std::string& id) { return ".lakefeed_job_" + id + ".tmp"; }
 constexpr std::string_view kRunning = "running";
 constexpr std::string_view kFailed = "failed";
 

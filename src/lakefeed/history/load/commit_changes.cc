@@ -33,8 +33,8 @@ class Committer {
     Summarise();
     ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
     const bool alters = writes_rows() || !transaction_.empty() || replaces_all();
-    const bool redefines = !transaction_.empty() || plan_.retyped;
-    const bool commits = crew_.leaves_append() ? redefines : alters || (log_ && log_->forced);
+    const bool prepares = !transaction_.empty() || plan_.retyped || (writes_rows() && position_);
+    const bool commits = crew_.leaves_append() ? prepares : alters || (log_ && log_->forced);
     const bool only_adopts = session_.history && session_.history->inherited && !full_ &&
                              !writes_rows() && plan_.schema_changes.empty();
     if (alters && !only_adopts) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
@@ -104,7 +104,9 @@ class Committer {
       facts_.watermark_column = plan_.cursor ? plan_.cursor->name : kTrackingPosition;
       facts_.watermark = *watermark;
     }
-    if (const auto position = session_.moment.position) {
+    // That a source went back must not be forgotten before its rows have landed.
+    const bool keeps_position = crew_.leaves_append() && session_.source_went_back;
+    if (const auto position = session_.moment.position; position && !keeps_position) {
       position_ = {session_.PositionId(), *position};
     }
     ARROW_RETURN_NOT_OK(session_.source->ConfirmSnapshot());

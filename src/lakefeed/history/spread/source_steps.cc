@@ -72,7 +72,7 @@ class Fetcher {
 
   Result<Changes> Read(const Json& slice) {
     ARROW_ASSIGN_OR_RAISE(const EntrySetPtr wanted, WantedOf(slice.at("number")));
-    if (!session_.plan.key.empty()) {
+    if (step_.task().Flag("can_look_up")) {
       const KeyIndex listed{.facts = {.live_rows = slice.at("rows")}};
       ARROW_ASSIGN_OR_RAISE(std::optional<Changes> fetched,
                             FetchRows(session_, listed, wanted, ""));

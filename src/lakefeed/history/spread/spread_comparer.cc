@@ -141,7 +141,8 @@ Status SpreadComparer::ConfirmDeletes(const Pass& pass, Changes& changes) {
 }
 
 // Each task leaves a file, so one takes several slices where their rows are quickly looked up.
-std::vector<Json> SpreadComparer::FetchTasks(const Answers& listed, const Answers& matched) const {
+std::vector<Json> SpreadComparer::FetchTasks(const Answers& listed, const Answers& matched,
+                                             bool can_look_up) const {
   std::map<int64_t, int64_t> wanted;
   int64_t total = 0;
   for (const Json& answer : matched) {
@@ -150,8 +151,6 @@ std::vector<Json> SpreadComparer::FetchTasks(const Answers& listed, const Answer
       total += count[1].get<int64_t>();
     }
   }
-  const Plan& plan = session_.plan;
-  const bool can_look_up = !plan.key.empty() && session_.source->CanFetchBy(SourceKey(plan));
   const int64_t share = total / stages_.division().WritersFor(total);
   std::vector<Json> tasks;
   int64_t room = 0;
@@ -171,10 +170,16 @@ std::vector<Json> SpreadComparer::FetchTasks(const Answers& listed, const Answer
 
 Status SpreadComparer::Fetch(const Pass& pass, const Answers& listed, const Answers& matched,
                              Changes& changes) {
+  // Only a listing of keys has them as the source does, where they are stored otherwise.
+  const Plan& plan = session_.plan;
+  const bool can_look_up = !plan.key.empty() &&
+                           (pass.only_keys || plan.KeyIs(&ColumnPlan::stored_as_read)) &&
+                           session_.source->CanFetchBy(SourceKey(plan));
   Json common = Reading(pass);
+  common["can_look_up"] = can_look_up;
   common["wanted"] = ToJson(SetsOf(matched, "wanted"));
   ARROW_ASSIGN_OR_RAISE(findings_.written, stages_.Run("fetch", "writing changed rows", common,
-                                                       FetchTasks(listed, matched)));
+                                                       FetchTasks(listed, matched, can_look_up)));
   const Answers& fetched = findings_.written;
   // A row that went after it was listed is left to the next load, if the index can tell it so.
   const bool may_vanish = slicing_.snapshot.empty() && !session_.plan.key.empty() &&

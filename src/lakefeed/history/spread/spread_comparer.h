@@ -52,7 +52,8 @@ class SpreadComparer : public Comparer {
   bool RowsStayedPut(const Answers& listed) const;
   Result<Answers> LookAgain(const std::vector<SavedSet>& gone);
   Status ConfirmDeletes(const Pass& pass, Changes& changes);
-  std::vector<Json> FetchTasks(const Answers& listed, const Answers& matched) const;
+  std::vector<Json> FetchTasks(const Answers& listed, const Answers& matched,
+                               bool can_look_up) const;
   Status Fetch(const Pass& pass, const Answers& listed, const Answers& matched, Changes& changes);
 
   const Session& session_;

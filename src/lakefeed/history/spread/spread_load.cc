@@ -85,11 +85,16 @@ class SliceReader {
     if (!shaper_) ARROW_RETURN_NOT_OK(Begin());
     if (streams_.empty()) return nullptr;
     const Session& session = shipped_->session();
+    const auto began = std::chrono::steady_clock::now();
     ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams_[0]->Next(context_.cancellation()));
     if (!batch.rows) {
       streams_.clear();
       ARROW_RETURN_NOT_OK(session.source->ConfirmSnapshot());
       return nullptr;
+    }
+    if (session.throttle) {
+      ARROW_RETURN_NOT_OK(
+          session.throttle->Wait(batch.rows->num_rows(), began, context_.cancellation()));
     }
     ARROW_ASSIGN_OR_RAISE(const ShapedRows rows, shaper_->Shape(batch));
     return Stamped(*rows.batch, {.timestamp_micros = order_.at("timestamp"), .is_full_load = true},
@@ -147,12 +152,8 @@ Result<Json> PlanSlices(const Json& arguments, Context& context) {
   ARROW_ASSIGN_OR_RAISE(session.plan, MakePlan(options, *session.source, nullptr, context));
   ARROW_ASSIGN_OR_RAISE(const db::Slicing slicing,
                         SliceSource(session, request.division, 0, /*source_outlives=*/false));
-  if (slicing.conditions.size() > 1 && !slicing.by_key) {
-    context.Notice(
-        "a row whose partition column changes during the read may be missed or repeated");
-  }
   ARROW_ASSIGN_OR_RAISE(Json order, ShipSession(session, session.plan));
-  order["source"] = ShipSource(session, slicing, 1);
+  order["source"] = ShipSource(session, slicing, static_cast<int>(slicing.conditions.size()));
   order["timestamp"] = session.source->moment().clock_micros;
   return Json{
       {"order", DumpJson(order)}, {"slices", slicing.conditions}, {"notices", context.notices()}};

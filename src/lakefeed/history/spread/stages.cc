@@ -5,10 +5,25 @@
 
 #include "lakefeed/core/random.h"
 #include "lakefeed/delta/spread/shipping.h"
+#include "lakefeed/history/load/fetch.h"
 #include "lakefeed/history/plan/shape.h"
 #include "lakefeed/history/spread/orders.h"
 
 namespace lakefeed::history {
+namespace {
+
+/// Whether a row that moves between ranges of `column`, and is missed, comes with a later load.
+bool CatchesUp(const Session& session, int column) {
+  const Plan& plan = session.plan;
+  if (!plan.cursor) return true;
+  const int cursor = plan.cursor->column.column;
+  return cursor == column || cursor == db::kRowVersion ||
+         session.source->relation().columns[cursor].is_row_version ||
+         std::ranges::any_of(SourceKey(plan),
+                             [&](const auto& key) { return key.column == column; });
+}
+
+}  // namespace
 
 int Division::WritersFor(int64_t rows) const {
   constexpr int64_t kFewestRows = 100'000;
@@ -33,10 +48,20 @@ Result<db::Slicing> SliceSource(const Session& session, const Division& division
   ARROW_ASSIGN_OR_RAISE(const db::Engine engine, db::EngineOf(session.options.source));
   ARROW_ASSIGN_OR_RAISE(db::Slicing slicing, db::Slice(*session.source, engine, request));
   Context& context = session.workspace.context;
-  if (slicing.conditions.size() > 1 && slicing.snapshot.empty())
-    context.Notice("each slice was read at a moment of its own, and not under one snapshot");
-  if (slicing.conditions.size() == 1 && division.slices > 1 && !request.column)
-    context.Notice("the source was read as one slice; if it is large, give a partition_column");
+  if (slicing.conditions.size() == 1 && request.count > 1)
+    context.Notice("the source was read as one slice; a partition_column with many values cuts it");
+  if (slicing.conditions.size() == 1 || !slicing.snapshot.empty()) return slicing;
+  context.Notice("each slice was read at a moment of its own, and not under one snapshot");
+  if (slicing.by_key) return slicing;
+  if (request.column && !CatchesUp(session, *request.column)) {
+    return Fail(ErrorKind::kUsage,
+                "in this mode, a row whose '{}' changes during the load could be missed for good; "
+                "make the partition_column the delta column or a column of the key",
+                division.partition_column);
+  }
+  context.Notice(
+      "a full load may miss or repeat a row whose partition column changes meanwhile, until the "
+      "next load");
   return slicing;
 }
 
