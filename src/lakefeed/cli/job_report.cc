@@ -9,7 +9,7 @@ namespace {
 
 using sync::TableResult;
 
-std::string Outcome(const TableResult& table) {
+const char* Outcome(const TableResult& table) {
   if (!table.failure.ok()) return "failed";
   if (table.dry_run) return table.changes.table_created ? "to create" : "exists";
   if (table.changes.table_created) return "created";

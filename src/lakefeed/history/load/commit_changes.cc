@@ -32,12 +32,10 @@ class Committer {
     }
     Summarise();
     ARROW_RETURN_NOT_OK(About(label_, CheckDeleteLimit()));
-    const bool alters = writes_rows() || !transaction_.empty() || replaces_all();
-    const bool prepares = !transaction_.empty() || plan_.retyped || (writes_rows() && position_);
-    const bool commits = crew_.leaves_append() ? prepares : alters || (log_ && log_->forced);
+    const bool commits = NeedsCommit();
     const bool only_adopts = session_.history && session_.history->inherited && !full_ &&
                              !writes_rows() && plan_.schema_changes.empty();
-    if (alters && !only_adopts) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
+    if (alters() && !only_adopts) result_.kind = full_ ? LoadKind::kFull : LoadKind::kIncremental;
     if (writes_rows()) result_.timestamp_micros = timestamp_micros_;
     if (plan_.retyped && !mirror_)
       ARROW_RETURN_NOT_OK(About(label_, crew_.RewriteHistory(result_)));
@@ -166,6 +164,13 @@ class Committer {
   bool writes_rows() const {
     return needs_empty_marker_ || crew_.resumes() ||
            result_.inserted + result_.updated + result_.deleted > 0;
+  }
+
+  bool alters() const { return writes_rows() || !transaction_.empty() || replaces_all(); }
+
+  bool NeedsCommit() const {
+    if (!crew_.leaves_append()) return alters() || (log_ && log_->forced);
+    return !transaction_.empty() || plan_.retyped || (writes_rows() && position_);
   }
 
   Status CheckDeleteLimit() const {

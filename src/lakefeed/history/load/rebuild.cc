@@ -36,7 +36,7 @@ IndexNeed IndexNeedOf(const Session& session, bool use_saved) {
 
 Result<KeyIndex> ObtainKeyIndex(const Session& session, bool use_saved) {
   const IndexNeed need = IndexNeedOf(session, use_saved);
-  if (need == IndexNeed::kNone) return KeyIndex();
+  if (need == IndexNeed::kNone || !session.history) return KeyIndex();
   if (need == IndexNeed::kSavedOrRebuilt) {
     if (auto saved = OpenKeyIndex(session.table, session.plan.settings.key))
       return std::move(*saved);

@@ -114,9 +114,10 @@ bool SpreadComparer::RowsStayedPut(const Answers& listed) const {
   auto isolation = db::Isolation::kSnapshot;
   for (const Json& answer : listed)
     isolation = std::max(isolation, static_cast<db::Isolation>(answer.at("isolation").get<int>()));
-  if (listed.size() > 1 && slicing_.snapshot.empty())
+  if (listed.size() > 1 && slicing_.snapshot.empty()) {
     isolation =
         std::max(isolation, slicing_.by_key ? db::Isolation::kPerRow : db::Isolation::kNone);
+  }
   return isolation == db::Isolation::kSnapshot ||
          (isolation == db::Isolation::kPerRow && session_.plan.key_is_declared);
 }
