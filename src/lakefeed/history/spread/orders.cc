@@ -40,10 +40,10 @@ Result<Json> ShipPlan(const Plan& plan) {
   for (const ColumnPlan& column : plan.columns) {
     Json flags = Json::array();
     for (const auto flag : kColumnFlags) flags.push_back(column.*flag);
-    const Json mask = column.mask ? Json(static_cast<int>(*column.mask)) : Json();
+    const std::optional<Mask> mask = column.mask;
     columns.push_back({{"source", ship(column.source)},
                        {"name", column.source_name},
-                       {"mask", mask},
+                       {"mask", mask ? Json(static_cast<int>(*mask)) : Json()},
                        {"flags", std::move(flags)}});
   }
   Json json = {{"columns", std::move(columns)},
