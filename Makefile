@@ -39,6 +39,7 @@ bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/dbt_models.py
 	$(BIN)/python bench/change_feed.py
 	$(BIN)/python bench/streams.py
+	$(BIN)/python bench/on_spark.py
 
 clean:
 	rm -rf build .venv
