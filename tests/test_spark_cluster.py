@@ -99,6 +99,11 @@ def test_a_random_history_is_that_of_one_machine_in_every_mode(spark, pg, target
     story.tell(steps=0)
 
 
+@pytest.mark.parametrize("seed", [1, 2], ids=["a key of two columns", "no key"])
+def test_other_random_histories_are_those_of_one_machine(spark, pg, target, seed):
+    Twins(pg, target, seed, partial(lakefeed.spark.load, spark), moves=0).tell(steps=12)
+
+
 def test_a_random_mirror_is_that_of_one_machine(spark, pg, target):
     Twins(pg, target, 1, partial(lakefeed.spark.load, spark), moves=0).tell_of_mirror(steps=4)
 
