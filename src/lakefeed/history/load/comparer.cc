@@ -10,14 +10,11 @@ Result<Changes> DetectByCursor(const Session& session, const IndexFacts& index, 
                                const TrackedColumn& cursor) {
   if (!TrustsVersions(session, index)) return comparer.CompareAllRows(Unread::kKeptWithoutVersion);
   // Without a key, a row version cannot tell a new row from its older twin.
-  const int column = cursor.column.column;
-  const bool is_version =
-      column == db::kRowVersion || session.source->relation().columns[column].is_row_version;
   const bool usable = index.watermark_column == cursor.name &&
                       session.options.detect != Detect::kCompare &&
-                      (!session.plan.key.empty() || !is_version);
+                      (!session.plan.key.empty() || !IsRowVersion(session, cursor));
   if (!usable) return comparer.CompareAllRows(Unread::kKept);
-  return comparer.CompareFrom({column, index.watermark});
+  return comparer.CompareFrom({cursor.column.column, index.watermark});
 }
 
 Plan WithoutAddedColumns(const Session& session) {
@@ -49,6 +46,15 @@ Result<Changes> DetectAfterReshaping(const Session& session, Comparer& comparer)
 bool Changes::any() const {
   const Tally& tally = differences.tally;
   return tally.inserted + tally.updated + tally.deleted > 0;
+}
+
+Status RowsMoved() {
+  return Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again");
+}
+
+bool IsRowVersion(const Session& session, const TrackedColumn& tracked) {
+  const int column = tracked.column.column;
+  return column == db::kRowVersion || session.source->relation().columns[column].is_row_version;
 }
 
 bool TrustsVersions(const Session& session, const IndexFacts& index) {

@@ -39,6 +39,12 @@ class Comparer {
   virtual Result<int64_t> CountNewRows(const Plan& columns_of) = 0;
 };
 
+/// For a read without a snapshot that cannot be trusted. The load starts again.
+Status RowsMoved();
+
+/// Whether the database itself gives the column a new value at every update.
+bool IsRowVersion(const Session& session, const TrackedColumn& tracked);
+
 /// Whether the index's versions and watermark still say something about this source.
 bool TrustsVersions(const Session& session, const IndexFacts& index);
 

@@ -28,7 +28,7 @@ class Crew {
 
   /// Whether it keeps the files of an interrupted first load.
   virtual bool resumes() const { return false; }
-  /// Whether another program will append the rows, so that only a new definition is committed.
+  /// Whether another program will append the rows, so that the commit holds none of them.
   virtual bool leaves_append() const { return false; }
 
   virtual Result<Changes> Detect() = 0;

@@ -94,8 +94,7 @@ Status ConfirmDeletes(const Session& session, const KeyIndex& index, bool full_l
   ARROW_ASSIGN_OR_RAISE(differences.gone, Without(session.workspace, differences.gone, *present));
   if (differences.gone->size() == differences.tally.deleted) return Status::OK();
   // A full load deletes what it lacks, and a doubtful version must not outlast this load.
-  if (full_load || !TrustsVersions(session, index.facts))
-    return Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again");
+  if (full_load || !TrustsVersions(session, index.facts)) return RowsMoved();
   differences.tally.deleted = differences.gone->size();
   changes.range_digests.clear();
   return Status::OK();

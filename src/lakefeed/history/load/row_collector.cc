@@ -82,8 +82,7 @@ Status ExplainRepeat(const Session& session, const Status& outcome) {
   ARROW_ASSIGN_OR_RAISE(const EntrySetPtr entries, keys.Entries());
   const Status again =
       FindCandidates(session.workspace, {}, *entries, session.plan.key_schema).status();
-  return again.ok() ? Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again")
-                    : again;
+  return again.ok() ? RowsMoved() : again;
 }
 
 }  // namespace lakefeed::history

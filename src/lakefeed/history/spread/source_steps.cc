@@ -1,3 +1,4 @@
+#include <map>
 #include <utility>
 
 #include "lakefeed/history/index/segment_files.h"
@@ -87,7 +88,7 @@ class Fetcher {
   static Result<Changes> ExplainedCompare(RowCollector& rows, const EntrySetPtr& wanted) {
     auto changes = rows.Compare("", {&wanted, 1}, {.unread = Unread::kExpected});
     if (!IsKind(changes.status(), ErrorKind::kData)) return changes;
-    return Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again");
+    return RowsMoved();
   }
 
   Status NoteReplaced(const Changes& changes) {
@@ -111,14 +112,9 @@ class Fetcher {
   std::map<std::string, int64_t> counts_;
 };
 
-}  // namespace
-
-Result<Json> ListSlice(Step& step) {
+Result<Json> List(Step& step, delta::Transaction& transaction) {
   const delta::Task& task = step.task();
   Session& session = step.session();
-  ARROW_RETURN_NOT_OK(step.Connect());
-  ARROW_ASSIGN_OR_RAISE(const delta::Table planned, step.PlannedTable());
-  delta::Transaction transaction(planned, task.id);
   HistoryWriter writer(session, transaction, task.Number("timestamp"));
   RowCollector rows(
       session, task.Flag("only_keys") ? Shaper::Input::kSourceKeys : Shaper::Input::kSourceRows,
@@ -138,17 +134,20 @@ Result<Json> ListSlice(Step& step) {
   session.source.reset();
   ARROW_RETURN_NOT_OK(writer.Finish());
   ARROW_ASSIGN_OR_RAISE(answer["listed"], step.Save(entries));
-  delta::HandOver(transaction, answer);
   return answer;
+}
+
+}  // namespace
+
+Result<Json> ListSlice(Step& step) {
+  ARROW_RETURN_NOT_OK(step.Connect());
+  return step.Writing([&](delta::Transaction& transaction) { return List(step, transaction); });
 }
 
 Result<Json> FetchChanges(Step& step) {
   ARROW_RETURN_NOT_OK(step.Connect());
-  ARROW_ASSIGN_OR_RAISE(const delta::Table planned, step.PlannedTable());
-  delta::Transaction transaction(planned, step.task().id);
-  ARROW_ASSIGN_OR_RAISE(Json answer, Fetcher(step, transaction).Run());
-  delta::HandOver(transaction, answer);
-  return answer;
+  return step.Writing(
+      [&](delta::Transaction& transaction) { return Fetcher(step, transaction).Run(); });
 }
 
 }  // namespace lakefeed::history

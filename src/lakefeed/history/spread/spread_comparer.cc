@@ -9,13 +9,6 @@
 #include "lakefeed/history/spread/orders.h"
 
 namespace lakefeed::history {
-namespace {
-
-Status RowsMoved() {
-  return Fail(ErrorKind::kInterrupted, "rows moved while they were read; run again");
-}
-
-}  // namespace
 
 Result<Changes> SpreadComparer::CompareExactly() {
   if (session_.plan.by_version && TrustsVersions(session_, index_.facts))

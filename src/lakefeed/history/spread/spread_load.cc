@@ -85,7 +85,7 @@ class SliceReader {
     if (!shaper_) ARROW_RETURN_NOT_OK(Begin());
     if (streams_.empty()) return nullptr;
     const Session& session = shipped_->session();
-    const auto began = std::chrono::steady_clock::now();
+    const auto began = Throttle::Clock::now();
     ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams_[0]->Next(context_.cancellation()));
     if (!batch.rows) {
       streams_.clear();

@@ -16,9 +16,7 @@ namespace {
 bool CatchesUp(const Session& session, int column) {
   const Plan& plan = session.plan;
   if (!plan.cursor) return true;
-  const int cursor = plan.cursor->column.column;
-  return cursor == column || cursor == db::kRowVersion ||
-         session.source->relation().columns[cursor].is_row_version ||
+  return plan.cursor->column.column == column || IsRowVersion(session, *plan.cursor) ||
          std::ranges::any_of(SourceKey(plan),
                              [&](const auto& key) { return key.column == column; });
 }

@@ -36,8 +36,14 @@ Buckets Step::buckets() const {
   return {static_cast<size_t>(task_.Number("from")), static_cast<size_t>(task_.Number("until"))};
 }
 
-Result<delta::Table> Step::PlannedTable() const {
-  return delta::ReceiveTable(task_.storage, task_.Text("planned"), task_.Text("files"));
+Result<Json> Step::Writing(const std::function<Result<Json>(delta::Transaction&)>& write) const {
+  ARROW_ASSIGN_OR_RAISE(
+      const delta::Table planned,
+      delta::ReceiveTable(task_.storage, task_.Text("planned"), task_.Text("files")));
+  delta::Transaction transaction(planned, task_.id);
+  ARROW_ASSIGN_OR_RAISE(Json answer, write(transaction));
+  delta::HandOver(transaction, answer);
+  return answer;
 }
 
 Result<std::vector<EntrySetPtr>> Step::Take(const char* name) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,9 @@ class Step {
   Status Connect() const { return shipped_.Connect(task_.order); }
   /// The task's share of all keys.
   Buckets buckets() const;
-  /// The task's files, under the definition that the load will commit.
-  Result<delta::Table> PlannedTable() const;
+  /// Runs `write` on the task's files, under the definition that the load will commit, and hands
+  /// the new files over in its answer.
+  Result<Json> Writing(const std::function<Result<Json>(delta::Transaction&)>& write) const;
 
   /// The task's share of each of the sets that its order lists under `name`.
   Result<std::vector<EntrySetPtr>> Take(const char* name) const;

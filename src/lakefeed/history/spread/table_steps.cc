@@ -89,16 +89,6 @@ class FileHasher {
   uint64_t counted_ = 0;
 };
 
-/// Runs `write` on a transaction of the planned table, and hands its files over.
-Result<Json> Writing(const Step& step,
-                     const std::function<Result<Json>(delta::Transaction&)>& write) {
-  ARROW_ASSIGN_OR_RAISE(const delta::Table planned, step.PlannedTable());
-  delta::Transaction transaction(planned, step.task().id);
-  ARROW_ASSIGN_OR_RAISE(Json answer, write(transaction));
-  delta::HandOver(transaction, answer);
-  return answer;
-}
-
 }  // namespace
 
 Result<Json> FindFullLoad(Step& step) {
@@ -126,7 +116,7 @@ Result<Json> HashFiles(Step& step) {
 
 Result<Json> WriteMarkers(Step& step) {
   ARROW_ASSIGN_OR_RAISE(const EntrySetPtr gone, step.TakeAsOne("gone"));
-  return Writing(step, [&](delta::Transaction& transaction) -> Result<Json> {
+  return step.Writing([&](delta::Transaction& transaction) -> Result<Json> {
     HistoryWriter writer(step.session(), transaction, step.task().Number("timestamp"));
     ARROW_RETURN_NOT_OK(writer.WriteMarkers(*gone));
     if (step.task().Flag("empty_marker")) ARROW_RETURN_NOT_OK(writer.WriteEmptyFullLoad());
@@ -136,7 +126,7 @@ Result<Json> WriteMarkers(Step& step) {
 }
 
 Result<Json> RewriteFiles(Step& step) {
-  return Writing(step, [&](delta::Transaction& transaction) -> Result<Json> {
+  return step.Writing([&](delta::Transaction& transaction) -> Result<Json> {
     HistoryWriter writer(step.session(), transaction, step.task().Number("timestamp"));
     Shaper shaper(step.session().plan, Shaper::Input::kStoredRows);
     ARROW_RETURN_NOT_OK(writer.RewriteHistory(shaper));
@@ -157,7 +147,7 @@ Result<Json> RemoveFromMirror(Step& step) {
                       [&](const BatchPtr& batch) { return source.Put(*batch).status(); }));
   delta::MergeSpec spec{.matched = {{delta::Clause::Action::kDelete}}};
   for (const std::string& name : session.plan.settings.key) spec.on.emplace_back(name, name);
-  return Writing(step, [&](delta::Transaction& transaction) -> Result<Json> {
+  return step.Writing([&](delta::Transaction& transaction) -> Result<Json> {
     delta::RowEditor editor(transaction, FileOptionsOf(session), workspace.budget,
                             workspace.context, std::nullopt);
     ARROW_RETURN_NOT_OK(delta::MergeInto(editor, source, spec));
