@@ -58,6 +58,10 @@ def data_files(folder: Path) -> list[Path]:
     return [Path(uri) for uri in DeltaTable(folder).file_uris()]
 
 
+def size_mb(folder: Path) -> float:
+    return sum(file.stat().st_size for file in data_files(folder)) / 1e6
+
+
 def version(folder: Path) -> int:
     return int(DeltaTable(folder).version())
 

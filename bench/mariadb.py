@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import duckdb
 import report
-from checks import data_files, expect
+from checks import data_files, expect, size_mb
 from environments import PEERS
 from measure import Run, measure, spread, summarise
 from setting import OURS, scratch
@@ -97,7 +97,7 @@ def take_turns(database: Mysql, rows: int, rounds: int) -> tuple[report.Timings,
             with scratch() as folder:
                 runs[name].append(load(folder / "target"))
                 check(name, folder / "target", expected)
-                sizes[name] = sum(f.stat().st_size for f in data_files(folder / "target")) / 1e6
+                sizes[name] = size_mb(folder / "target")
     return runs, sizes
 
 

@@ -72,16 +72,12 @@ def drive_alone(url: str, table: str, folder: Path) -> list[float]:
     return [int(re.findall(r"VmHWM:\s*(\d+)", text)[0]) * 1024 / 1e6 for text in texts]
 
 
-def megabytes(folder: Path, pattern: str) -> float:
-    return sum(path.stat().st_size for path in folder.rglob(pattern)) / 1e6
-
-
 def main() -> None:
     # Not in the processes whose memory is measured.
     import changes
     import cluster
     import shapes
-    from checks import Totals
+    from checks import Totals, size_mb
     from setting import scratch
 
     parser = argparse.ArgumentParser(description=__doc__)
@@ -109,7 +105,7 @@ def main() -> None:
                     with scratch() as folder:
                         seconds = seconds_of(partial(load, folder))
                         totals.check_table(name, folder)
-                        sizes[name] = megabytes(folder, "*.parquet")
+                        sizes[name] = size_mb(folder)
                     runs[name] += [Run(seconds, 0)] if turn else []
             load = partial(lakefeed.spark.load, spark, url, "orders", home / "target")
             load()
@@ -118,7 +114,7 @@ def main() -> None:
                 runs[f"{OURS}, after 0.1% changed"].append(Run(seconds_of(load), 0))
                 runs[f"{OURS}, unchanged"].append(Run(seconds_of(load), 0))
             Totals(database, orders).check_table(OURS, home / "target")
-            index = megabytes(home / "target", "*.keys")
+            index = sum(file.stat().st_size for file in (home / "target").rglob("*.keys")) / 1e6
     report.heading(f"`orders` on two executors: {rows:,} rows")
     lines = [
         [name, f"{summarise(own).seconds:.2f}", spread(own), f"{sizes.get(name, 0):.0f}"]

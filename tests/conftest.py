@@ -1,5 +1,5 @@
 import os
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -9,7 +9,7 @@ from support.databases import Postgres, Sqlite  # noqa: E402
 from support.feed import Feed  # noqa: E402
 from support.log_feed import LOGICAL, LogFeed  # noqa: E402
 from support.mysql import Mysql, MysqlServer  # noqa: E402
-from support.odbc import OdbcPostgres  # noqa: E402
+from support.odbc import OdbcMariadb, OdbcPostgres  # noqa: E402
 from support.postgres import PASSWORD, Server  # noqa: E402
 from support.sqlserver import OUTSIDE, PlainSqlServer, SqlServer  # noqa: E402
 from support.stores import isolate_from_clouds  # noqa: E402
@@ -82,6 +82,12 @@ def mysql(mysql_server):
     database = Mysql(mysql_server)
     yield database
     database.close()
+
+
+@pytest.fixture
+def odbc_mariadb(mysql_server):
+    with closing(OdbcMariadb(mysql_server)) as database:
+        yield database
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """What is particular to odbc://, through the drivers of PostgreSQL and MariaDB."""
 
 import signal
-from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -9,7 +8,6 @@ import pytest
 
 from support import judge
 from support.feed import Feed, counts, finish, result_of, run
-from support.odbc import OdbcMariadb
 from support.postgres import PASSWORD, free_port
 from support.story import Story
 from support.tables import one_change_of_each_kind, three_rows
@@ -176,26 +174,20 @@ def test_sqlites_driver_is_refused(sqlite, target):
     assert "sqlite:///" in Feed(sqlite, target, url=url).refused(2)
 
 
-@pytest.fixture
-def mariadb(mysql_server):
-    with closing(OdbcMariadb(mysql_server)) as database:
-        yield database
-
-
-def test_another_driver_keeps_values_and_follows_changes(mariadb, target):
-    feed = Feed(mariadb, target)
-    three_rows(mariadb)
-    mariadb.run(
+def test_another_driver_keeps_values_and_follows_changes(odbc_mariadb, target):
+    feed = Feed(odbc_mariadb, target)
+    three_rows(odbc_mariadb)
+    odbc_mariadb.run(
         "ALTER TABLE t ADD f double, ADD u bigint unsigned, ADD ts datetime(6), ADD b blob",
         "UPDATE t SET f = 0.1e0 + 0.2e0, u = 18446744073709551615, v = 'é😀', b = x'00ff', "
         "ts = '2024-01-01 00:00:00.000001' WHERE id = 3",
     )
     feed.load()
-    one_change_of_each_kind(mariadb)
+    one_change_of_each_kind(odbc_mariadb)
     assert counts(feed.load()) == (1, 1, 1)
     feed.assert_exact()
 
 
-def test_another_driver_tells_a_random_history(mariadb, mysql, target):
+def test_another_driver_tells_a_random_history(odbc_mariadb, mysql, target):
     three_rows(mysql)  # The driver lists this database's table too.
-    Story(mariadb, target, 1003).tell(steps=8)
+    Story(odbc_mariadb, target, 1003).tell(steps=8)

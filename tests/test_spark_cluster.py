@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -23,9 +22,9 @@ from lakefeed.compat.sql2deltalake.reader.spark_reader import SparkReader
 from lakefeed.spark import FORMAT, StalePlanError, commit, prepare
 from support import judge
 from support import spark as sparks
-from support.postgres import PASSWORD
+from support.postgres import PASSWORD, free_port
 from support.story import CURSOR_MODES
-from support.twins import Twins, assert_no_litter, loads_of
+from support.twins import Twins, assert_exact, loads_of
 
 pytestmark = pytest.mark.xdist_group("spark cluster")
 
@@ -37,8 +36,6 @@ def events(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory, events):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     settings = sparks.FOR_SMALL_TABLES | {
         "spark.scheduler.minRegisteredResourcesRatio": "1",
         "spark.cores.max": "2",
@@ -47,7 +44,7 @@ def spark(tmp_path_factory, events):
         "spark.eventLog.compress": "false",
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": str(port),
+        "spark.connect.grpc.binding.port": str(free_port()),
     }
     with sparks.started(tmp_path_factory.mktemp("spark"), sparks.TWO_EXECUTORS, settings) as one:
         yield one
@@ -61,11 +58,6 @@ def shop(pg):
 
 def change(db, number):
     db.run(f"DELETE FROM t WHERE id = {number}", f"UPDATE t SET name = '{number}' WHERE id = 500")
-
-
-def assert_exact(db, target):
-    assert judge.bag(judge.current(target)) == judge.bag(db.rows("SELECT * FROM t"))
-    assert_no_litter(target)
 
 
 def sizes(target):

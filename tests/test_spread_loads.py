@@ -3,34 +3,20 @@
 import os
 import shutil
 import time
-from contextlib import closing
 
 import pyarrow as pa
 import pytest
 
 import lakefeed
 from support import cluster, judge
-from support.odbc import OdbcMariadb
-from support.twins import Twins, assert_no_litter, loads_of
+from support.twins import Twins, assert_exact, assert_no_litter, loads_of
 
 FIRST, LAST = map(int, os.environ.get("LAKEFEED_TEST_SEEDS", "1-3").split("-"))
 SEEDS = range(FIRST, LAST + 1)
 
 
-@pytest.fixture
-def odbc_mariadb(mysql_server):
-    with closing(OdbcMariadb(mysql_server)) as database:
-        yield database
-
-
 def fill(db, rows=600):
     db.create("t", {"id": "int", "n": "int"}, ["id"], [(i, i) for i in range(rows)])
-
-
-def assert_exact(db, target):
-    source = db.content(db.rows("SELECT * FROM t"))
-    assert judge.bag(db.content(judge.current(target))) == judge.bag(source)
-    assert_no_litter(target)
 
 
 def once(title, number, action):

@@ -1,14 +1,13 @@
 """A first load of each shape by every contender, beside a COPY on two connections."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 import report
 import shapes
 import yardstick
 from changes import Counts
-from checks import Totals, data_files
+from checks import Totals, size_mb
 from environments import ODBC2DELTALAKE, Peer
 from measure import Run, summarise
 from setting import OURS, Setting, scratch
@@ -75,10 +74,6 @@ def load_by(
         timed = setting.load_by(peer, table, target, variant)
         totals.check_table(peer.name, target / peer.table_folder)
         return Loaded(timed, size_mb(target / peer.table_folder), variant)
-
-
-def size_mb(folder: Path) -> float:
-    return sum(file.stat().st_size for file in data_files(folder)) / 1e6
 
 
 def targets(

@@ -75,5 +75,5 @@ def started(folder, master="local[1]", settings=FOR_SMALL_TABLES, artifacts=()):
         gateway.shutdown()
         gateway.proc.kill()
         gateway.proc.wait()
-        # Or the next session would look for this JVM.
+        # PySpark would otherwise start its next context in the JVM that has just ended.
         pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None

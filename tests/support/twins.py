@@ -24,6 +24,12 @@ def assert_no_litter(target):
     assert {name for name in names if not name.endswith(".crc")} <= {add["path"] for add in adds}
 
 
+def assert_exact(db, target):
+    source = db.content(db.rows("SELECT * FROM t"))
+    assert judge.bag(db.content(judge.current(target))) == judge.bag(source)
+    assert_no_litter(target)
+
+
 class Twins(Story):
     """`spread` is called like `lakefeed.load`. It fills `target`, and one machine fills `twin`."""
 
