@@ -1,16 +1,15 @@
 """Loads, the data source and data frames on real Spark, with two executor processes."""
 
-import os
-import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import partial
-from pathlib import Path
 
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -100,16 +99,13 @@ def test_a_random_mirror_is_that_of_one_machine(spark, pg, target):
     Twins(pg, target, 1, partial(lakefeed.spark.load, spark), moves=0).tell_of_mirror(steps=4)
 
 
-def descendants(pid):
-    for thread in Path(f"/proc/{pid}/task").iterdir():
-        for child in map(int, (thread / "children").read_text().split()):
-            yield child
-            yield from descendants(child)
-
-
 def executors(spark):
-    pids = descendants(spark.sparkContext._gateway.proc.pid)
-    return [pid for pid in pids if b"ExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    found = []
+    for process in psutil.Process(spark.sparkContext._gateway.proc.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if any("ExecutorBackend" in word for word in process.cmdline()):
+                found.append(process)
+    return found
 
 
 def test_a_killed_executor_loses_and_repeats_nothing(spark, shop, target):
@@ -127,8 +123,9 @@ def test_a_killed_executor_loses_and_repeats_nothing(spark, shop, target):
                 time.sleep(0.05)
             assert list(target.glob("*.parquet"))
             victim, _ = executors(spark)
-            for pid in [victim, *descendants(victim)]:
-                os.kill(pid, signal.SIGKILL)
+            for process in [victim, *victim.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
             change(shop, 451)
         finally:
             shop.run("SELECT pg_advisory_unlock(0)")
