@@ -263,16 +263,18 @@ Result<Table> Transaction::Commit(const Operation& operation, Context& context,
 
 Status RemoveAbandonedFiles(const Table& latest, const std::string& id, const Names& spared) {
   const auto is_its = [&](const std::string& path) {
-    return path.starts_with("part-") && path.find(fmt::format("-{}.", id)) != std::string::npos;
+    const std::string name = path.substr(path.rfind('/') + 1);
+    return name.starts_with("part-") && name.find(fmt::format("-{}.", id)) != std::string::npos;
   };
   const bool landed = std::ranges::any_of(latest.snapshot().files, is_its, &DataFile::path) ||
                       std::ranges::any_of(latest.snapshot().tombstones, is_its, &DataFile::path);
   // A store may still be carrying out the commit of a process that has died.
   if (landed || latest.storage()->is_remote()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const Names names, latest.storage()->List(""));
-  for (const std::string& name : names) {
-    if (is_its(name) && !Contains(spared, name))
-      ARROW_RETURN_NOT_OK(latest.storage()->Remove(name));
+  const auto is_partition = [](const std::string& folder) { return Contains(folder, '='); };
+  ARROW_ASSIGN_OR_RAISE(const auto files, latest.storage()->ListFiles("", is_partition));
+  for (const storage::FileInfo& file : files) {
+    if (is_its(file.path) && !Contains(spared, file.path))
+      ARROW_RETURN_NOT_OK(latest.storage()->Remove(file.path));
   }
   return Status::OK();
 }
