@@ -263,7 +263,7 @@ def test_flags_stand_for_a_job(shop):
     shop.db.create("tmp_a", COLUMNS, ["id"])
     flags = ["--exclude", "tmp_*", "--mode", "upsert", "--destination-schema", "a.b"]
     assert shop.run("sync", "shop.db", "lake", *flags, "--table-prefix", "x").returncode == 0
-    (table,) = (shop.folder / "lake").glob("*/*")
+    (table,) = (shop.folder / "lake").glob("[!_]*/*")
     assert (table.name, len(judge.query(table))) == ("xt", 3)
     assert "say it in the file" in shop.run("sync", "job.yaml", "--mode", "upsert").stderr
     assert "no job file" in shop.run("sync", "absent.yaml").stderr

@@ -548,9 +548,9 @@ def test_a_refused_first_load_leaves_nothing_to_resume(lake):
     lake.db.run("INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, 200000) n")
     spec = {"target_file_size": "100kB"}
     lake.run({"t": spec | {"expect": {"min_rows": 10**6}}}, status=1, memory="16MB")
-    assert not [path for path in lake.root.rglob("*") if path.is_file()]
+    assert not [path for path in (lake.root / "t").rglob("*") if path.is_file()]
     assert lake.run({"t": spec}, memory="16MB")["t"]["load"]["method"] == "full"
-    assert len(list(lake.root.rglob("*.parquet"))) > 1
+    assert len(list(lake.root.glob("t/*.parquet"))) > 1
 
 
 @at("sqlite")
@@ -574,7 +574,8 @@ def test_an_unchanged_table_in_a_store_takes_four_requests(lake, place, gateway)
     lake.run("ab")
     gateway.seen.clear()
     assert [table["load"]["kind"] for table in lake.run("ab").values()] == ["none", "none"]
-    assert len(gateway.seen) == 8, gateway.seen
+    of_runs = [request for request in gateway.seen if "_lakefeed_runs" in request.target]
+    assert (len(gateway.seen) - len(of_runs), len(of_runs)) == (8, 12), gateway.seen
     lake.db.run("INSERT INTO a VALUES (2, 2)")
     lake.run("ab")
     assert len(judge.current(place.download() / "a")) == 2

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import lakefeed
-from support import judge, spark
+from support import judge, odd_lake, spark
 from support.feed import result_of, run
 from support.tables import one_change_of_each_kind, three_rows
 
@@ -221,3 +221,14 @@ def test_the_spark_view_gives_the_current_rows(sql, sqlite_feed):
     assert judge.bag(sql("SELECT * FROM t_current")) == judge.bag(
         sqlite_feed.db.rows("SELECT * FROM t")
     )
+
+
+def test_the_catalog_gives_the_current_rows(sql, sqlite, tmp_path):
+    root = tmp_path / "lake"
+    views = odd_lake.fill(sqlite, root)
+    lakefeed.erase(root / "shop" / "t", "id = 4", yes=True)
+    for statement in lakefeed.catalog(root, catalog="spark_catalog", schema="top"):
+        sql(statement)
+    for view, folder in views.items():
+        assert judge.bag(sql(f"SELECT * FROM {view}")) == odd_lake.current(folder)
+    assert sql("SELECT * FROM top.plain") == [{"x": 1}]

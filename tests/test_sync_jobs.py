@@ -63,7 +63,7 @@ def test_patterns_take_tables_but_not_views_excluded_ones_or_those_with_an_entry
         "raw.a_orders_z",
         "public.items",
     ]
-    assert sorted(str(path.relative_to(lake)) for path in lake.glob("*/*")) == [
+    assert sorted(str(path.relative_to(lake)) for path in lake.glob("[!_]*/*")) == [
         "public/items",
         "raw/a_orders_z",
     ]
@@ -111,7 +111,7 @@ def test_no_name_leads_out_of_the_root_and_all_come_back(pg, job, lake, tmp_path
     result = job.run({"all": {"source": '"..".*', "mode": mode}})
     assert sorted(by_name(result)) == sorted(ODD_NAMES)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["job.json", "lake"]
-    folders = list(lake.glob("*/*"))
+    folders = [path for path in lake.glob("*/*") if path.parent.name != "_lakefeed_runs"]
     assert len(folders) == len(ODD_NAMES)
     assert all(judge.query(folder, "SELECT id, v FROM t") == [ROW] for folder in folders)
 

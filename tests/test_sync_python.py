@@ -330,7 +330,8 @@ def test_ctrl_c_raises_keyboard_interrupt(trees, target, options):
     wait_until(lambda: trees.loader_sessions("wait_event = 'PgSleep'"))
     process.send_signal(signal.SIGINT)
     assert feed.finish(process).stderr.endswith("KeyboardInterrupt\n")
-    assert not list(target.glob("**/_delta_log/*.json"))
+    committed = {path.parts[-3] for path in target.glob("**/_delta_log/*.json")}
+    assert committed <= {"_lakefeed_runs"}
 
 
 STEPS = """

@@ -19,6 +19,7 @@
 #include "lakefeed/history/read.h"
 #include "lakefeed/history/takeover/target.h"
 #include "loading.h"
+#include "root.h"
 #include "spread.h"
 #include "sql_support.h"
 #include "streams.h"
@@ -127,6 +128,7 @@ NB_MODULE(_engine, module) {
   lakefeed::python::BindChanges(module);
   lakefeed::python::BindDropIn(module);
   lakefeed::python::BindSync(module);
+  lakefeed::python::BindRoot(module);
   lakefeed::python::BindFolders(module);
   lakefeed::python::BindSpread(module);
 }

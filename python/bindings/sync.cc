@@ -82,6 +82,7 @@ class Job {
     Arguments in(changes);
     sync::Job job = parsed_.job;
     job.dry_run = in.Flag("dry_run").value_or(job.dry_run);
+    job.retry_failed = in.Flag("retry_failed").value_or(false);
     const auto select = in.List("select");
     if (select && select->empty()) in.Reject("select names no table; leave it out to run all");
     job.select = select.value_or(job.select);

@@ -4,6 +4,7 @@
 import pyarrow as _pyarrow  # noqa: F401
 
 from lakefeed import _engine
+from lakefeed.care import CareResult, TableCare, erase, migrate, prune
 from lakefeed.changes import Changes, ChangesResult, iter_changes, write_changes
 from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
 from lakefeed.loading import (
@@ -15,6 +16,7 @@ from lakefeed.loading import (
     load_tables,
     verify,
 )
+from lakefeed.overview import StatusResult, TableStatus, catalog, status
 from lakefeed.rows import Rows
 from lakefeed.sync import sync_job, sync_schema, sync_tables
 from lakefeed.sync_results import ExpectationWarning, SyncError, SyncResults, TableSyncResult
@@ -25,6 +27,7 @@ from lakefeed.writing import Clause, VacuumResult, WriteResult, write
 __version__: str = _engine.version
 
 __all__ = [
+    "CareResult",
     "Changes",
     "ChangesResult",
     "CheckError",
@@ -37,20 +40,28 @@ __all__ = [
     "LoadResult",
     "RetryableError",
     "Rows",
+    "StatusResult",
     "SyncError",
     "SyncResults",
     "Table",
+    "TableCare",
+    "TableStatus",
     "TableSyncResult",
     "UsageError",
     "VacuumResult",
     "VerifyResult",
     "WriteResult",
+    "catalog",
     "drop_slot",
+    "erase",
     "export_query",
     "import_file",
     "iter_changes",
     "load",
     "load_tables",
+    "migrate",
+    "prune",
+    "status",
     "sync_job",
     "sync_schema",
     "sync_tables",

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +20,8 @@ def _plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value.days}d {value.seconds}s {value.microseconds // 1000}ms"
     if isinstance(value, _credentials.TokenCredential):
         return _credentials.handle_of(value)
     if isinstance(value, Mapping):

@@ -94,7 +94,7 @@ class Job:
     def run(
         self, summary: TextIO | None, progress: TextIO | None, **changes: object
     ) -> SyncResults:
-        """`changes` may be `dry_run` and `select`."""
+        """`changes` may be `dry_run`, `select` and `retry_failed`."""
         exits: list[BaseException] = []
 
         def stop(error: BaseException) -> None:

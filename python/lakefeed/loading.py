@@ -59,6 +59,8 @@ class LoadOptions(SourceOptions, total=False):
     interval: str | None
     slot: str | None
     commit_size: int | str | None
+    partition_by: Literal["load_month", "none"] | None
+    current_table: PathLike | None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _SETTINGS = frozenset(
         "progress_mode",
         "retry_count",
         "retry_delay_seconds",
+        "runs",
         "slot",
         "snapshot_age",
         "storage_options",
@@ -62,6 +63,7 @@ def sync_tables(
     *,
     defaults: Spec | None = None,
     select: Iterable[str] | None = None,
+    retry_failed: bool = False,
     raise_errors: bool = True,
     **settings: Any,
 ) -> SyncResults:
@@ -71,7 +73,7 @@ def sync_tables(
     other failure raises `SyncError` once all tables have run, unless `raise_errors` is False.
     """
     job = _job(source, target, tables, defaults or {}, settings)
-    return _run(job, raise_errors, True, select=select)
+    return _run(job, raise_errors, True, select=select, retry_failed=retry_failed)
 
 
 def _quoted(name: str) -> str:
@@ -98,6 +100,7 @@ def sync_schema(
     table_prefix: str = "",
     table_suffix: str = "",
     select: Iterable[str] | None = None,
+    retry_failed: bool = False,
     raise_errors: bool = True,
     **options: Any,
 ) -> SyncResults:
@@ -108,7 +111,13 @@ def sync_schema(
     settings = {key: options.pop(key) for key in _SETTINGS & options.keys()}
     spec = schema_spec(schema, destination_schema, exclude)
     spec |= {"table_prefix": table_prefix, "table_suffix": table_suffix, **options}
-    return _run(_job(source, target, [spec], {}, settings), raise_errors, True, select=select)
+    return _run(
+        _job(source, target, [spec], {}, settings),
+        raise_errors,
+        True,
+        select=select,
+        retry_failed=retry_failed,
+    )
 
 
 def sync_job(
@@ -116,8 +125,11 @@ def sync_job(
     *,
     dry_run: bool | None = None,
     select: Iterable[str] | None = None,
+    retry_failed: bool = False,
     verbose: bool = False,
     raise_errors: bool = True,
 ) -> SyncResults:
     """Like `sync_tables`, for a job file. With `verbose` it reports as the file's settings say."""
-    return _run(Job(path), raise_errors, verbose, dry_run=dry_run, select=select)
+    return _run(
+        Job(path), raise_errors, verbose, dry_run=dry_run, select=select, retry_failed=retry_failed
+    )

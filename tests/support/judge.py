@@ -9,6 +9,8 @@ import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
 SYSTEM = ["__timestamp", "__is_deleted", "__is_full_load"]
+BESIDE = {"_lakefeed", "_lakefeed_runs"}
+OURS = [*SYSTEM, "__load_month"]
 
 
 def query(target, sql="SELECT * FROM t", version=None):
@@ -30,7 +32,7 @@ def live_rows(rows, key, as_of=None):
     if key:
         rows = {tuple(hashable(row[name]) for name in key): row for row in rows}.values()
     return [
-        {name: value for name, value in row.items() if name not in SYSTEM}
+        {name: value for name, value in row.items() if name not in OURS}
         for row in rows
         if not row["__is_deleted"]
     ]
@@ -46,7 +48,7 @@ def current(target, as_of=None):
 
 def types(target):
     fields = json.loads(DeltaTable(str(target)).schema().to_json())["fields"]
-    return {field["name"]: field["type"] for field in fields if field["name"] not in SYSTEM}
+    return {field["name"]: field["type"] for field in fields if field["name"] not in OURS}
 
 
 def hashable(value):
@@ -74,6 +76,6 @@ def actions(commit, name):
 
 
 def table_files(target):
-    """Every file but the caches, to show that a failure left the table as it was."""
+    """Every file but the caches and the record of runs, to show that a failure left the table as it was."""
     files = (path for path in Path(target).rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in files if "_lakefeed" not in path.parts}
+    return {path: path.read_bytes() for path in files if not BESIDE & set(path.parts)}

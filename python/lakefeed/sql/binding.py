@@ -40,7 +40,7 @@ class Version:
     def current_scan(self, where: str | None = None) -> Scan:
         if not self.is_history:
             return self.scan(where)
-        system = ("__timestamp", "__is_deleted", "__is_full_load")
+        system = ("__timestamp", "__is_deleted", "__is_full_load", "__load_month")
         schema = pa.schema(field for field in self.schema if field.name not in system)
         return Scan(self.table.current, schema, self.info["rows"], where)
 

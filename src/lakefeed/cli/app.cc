@@ -10,6 +10,7 @@
 
 #include "lakefeed/cli/changes_command.h"
 #include "lakefeed/cli/command.h"
+#include "lakefeed/cli/root_commands.h"
 #include "lakefeed/cli/sql_commands.h"
 #include "lakefeed/cli/transfer_commands.h"
 #include "lakefeed/core/stop_scope.h"
@@ -94,6 +95,7 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
                                    DoctorCommand(), DropSlotCommand()};
   commands.insert(commands.begin() + 2,
                   {SyncCommand(Names(argv + 1, argv + argc), functions_for), InitCommand()});
+  for (Command& command : RootCommands()) commands.push_back(std::move(command));
   commands.push_back(ChangeFeedCommand());
   commands.insert(commands.end(), {SqlCommand(), StreamCommand()});
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));

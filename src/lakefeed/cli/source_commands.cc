@@ -159,6 +159,8 @@ Command LoadCommand() {
       Value("--range-digests", "WHEN",
             "Skip unchanged key ranges: auto (default, on a slow link), always or never"),
       Value("--target-file-size", "SIZE", "The size of data files (default: 128MB)"),
+      Value("--partition-by", "load_month|none", "How to lay out a new history's files"),
+      Value("--current-table", "PATH", "Also keep a plain table of the current rows here"),
       Value("--schema-drift", "follow|fail", "What to do when the source's columns change"),
       Switch("--dry-run", "Find the changes, and write nothing")};
   return {

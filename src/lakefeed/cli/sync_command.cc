@@ -56,7 +56,6 @@ Json JobOfFlags(Invocation& call, const std::string& source, const std::string& 
 
 struct Request {
   sync::ParsedJob parsed;
-  std::string name;
   std::optional<int64_t> every_ms;
   std::string metrics_file;
 };
@@ -69,8 +68,10 @@ Status ReadJob(Invocation& call, Request& request) {
   if (!first) return Fail(ErrorKind::kUsage, "give a job file, or SOURCE and ROOT; see --help");
   if (target) {
     const Names schemas = StringsOf(Member(call.arguments, "schema"));
-    request.name = schemas.empty() ? "default" : Join(schemas, ",");
-    return sync::ParseJob(JobOfFlags(call, *first, *target), call.context).Value(&request.parsed);
+    ARROW_ASSIGN_OR_RAISE(request.parsed,
+                          sync::ParseJob(JobOfFlags(call, *first, *target), call.context));
+    if (!schemas.empty()) request.parsed.job.name = Join(schemas, ",");
+    return Status::OK();
   }
   if (first->find("://") != std::string::npos || (Contains(*first, '=') && !Contains(*first, '/')))
     return Fail(ErrorKind::kUsage, "ROOT is missing after SOURCE; see --help");
@@ -79,7 +80,6 @@ Status ReadJob(Invocation& call, Request& request) {
     return Fail(ErrorKind::kUsage, "{} needs SOURCE and ROOT; with a job file, say it in the file",
                 flag.spelling);
   }
-  request.name = std::filesystem::path(*first).stem();
   return sync::ReadJobFile(*first, call.context).Value(&request.parsed);
 }
 
@@ -98,6 +98,8 @@ Result<Request> RequestOf(Invocation& call) {
   Arguments in(call.arguments);
   job.select = ListsOf(in.Take("select"));
   job.dry_run = in.Flag("dry_run").value_or(job.dry_run);
+  job.runs = in.Text("runs").value_or(job.runs);
+  job.retry_failed = in.Flag("retry_failed").value_or(false);
   job.connections = CountOf(in, "connections", job.connections);
   job.max_workers = CountOf(in, "max_workers", job.max_workers);
   if (const auto bytes = in.Size("memory")) job.memory_bytes = bytes;
@@ -113,6 +115,7 @@ Result<Request> RequestOf(Invocation& call) {
   if (request.every_ms == 0 || request.every_ms > kLongestIntervalMs)
     in.Reject("--every must be between 1ms and 7 days");
   if (request.every_ms && job.dry_run) in.Reject("give --every or a dry run, not both");
+  if (request.every_ms && job.retry_failed) in.Reject("give --every or --retry-failed, not both");
   ARROW_RETURN_NOT_OK(in.Finish());
   return request;
 }
@@ -143,7 +146,7 @@ Result<int> RunOnce(const Request& request, const sync::Functions& functions, In
   Status written;
   if (!request.metrics_file.empty() && !request.parsed.job.dry_run &&
       !IsKind(result.status(), ErrorKind::kCancelled)) {
-    written = WriteMetrics(request.metrics_file, request.name, result);
+    written = WriteMetrics(request.metrics_file, request.parsed.job.name, result);
   }
   if (!written.ok()) Complain("the metrics were not written: " + UserMessage(written));
   ARROW_RETURN_NOT_OK(result.status());
@@ -198,6 +201,8 @@ Command SyncCommand(Names command_line, FunctionsFor functions_for) {
       Positional("ROOT", "Without a job file: the folder, URL or database to write to")};
   const Flags own = {
       Repeated("--select", "select", "PATTERN", "Run only these tables or entries"),
+      Switch("--retry-failed", "Run only the tables whose last attempt failed"),
+      Value("--runs", "PATH", "The Delta table of runs (default: ROOT/_lakefeed_runs)"),
       Switch("--dry-run", "Report the tables and columns that would change, and write nothing"),
       Switch("--accept-changes", "Let keys and recorded options differ from the tables'"),
       Value("--every", "TIME", "Run again at this interval, such as 5m, until stopped"),

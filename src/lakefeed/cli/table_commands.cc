@@ -48,6 +48,8 @@ std::string InfoText(const Json& info) {
   if (!Member(info, "options").empty()) add("options", DumpJson(Member(info, "options")));
   if (IntMember(info, "current_rows")) add("current", Counted(number("current_rows"), "row"));
   add("last change", StringMember(info, "last_change").value_or(""));
+  add("pruned before", StringMember(info, "pruned_before").value_or(""));
+  add("current table", Join(StringsOf(Member(info, "current_tables"))));
   add("stored", fmt::format("{} in {}, {}", Counted(number("rows"), "row"),
                             Counted(number("files"), "file"), FormatSize(number("bytes"))));
   add("partitioned by", Join(StringsOf(Member(info, "partition_columns"))));

@@ -16,6 +16,7 @@ namespace {
 
 Json DescribeHistory(const HistoryTable& history) {
   const auto index = OpenKeyIndex(history.table, history.settings.key);
+  const auto horizon = history.settings.pruned_before_micros;
   const bool has_rows = index && index->facts.last_timestamp_micros > 0;
   return {
       {"source", history.inherited ? "sql2deltalake, not yet taken over" : history.settings.source},
@@ -23,6 +24,8 @@ Json DescribeHistory(const HistoryTable& history) {
       {"mirror", history.settings.mirror},
       {"options", ToJson(history.settings.shape)},
       {"dropped_columns", history.settings.dropped_columns},
+      {"pruned_before", horizon ? Json(FormatInstant(*horizon)) : Json()},
+      {"current_tables", history.settings.current_tables},
       {"current_rows", index ? Json(index->facts.live_rows) : Json()},
       {"last_change", has_rows ? Json(FormatInstant(index->facts.last_timestamp_micros)) : Json()}};
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "lakefeed/core/arguments.h"
 #include "lakefeed/core/secrets.h"
 #include "lakefeed/history/format/masks.h"
 #include "lakefeed/history/slots.h"
@@ -106,6 +105,10 @@ std::string DeleteLimit::ToString() const {
   return is_share ? fmt::format("{:g}%", value * 100) : fmt::format("{:.0f}", value);
 }
 
+std::optional<bool> TakePartitioning(Arguments& in) {
+  return IsSecond(in, "partition_by", "none", "load_month");
+}
+
 Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
   Arguments in(arguments);
   LoadOptions options{
@@ -139,6 +142,11 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
   }
   if (options.target_file_bytes == 0) in.Reject("--target-file-size cannot be zero");
   ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
+  options.by_month = TakePartitioning(in);
+  options.current_table = in.Text("current_table").value_or("");
+  if (options.mode == Mode::kMirror && (options.by_month == true || !options.current_table.empty()))
+    in.Reject(
+        "a mirror has only current rows, so it takes neither --partition-by nor --current-table");
   ParseLogOptions(in, options);
   ParseMasks(in, options);
   ParseDropIn(in.Take("sql2deltalake"), options);

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "lakefeed/core/arguments.h"
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/json.h"
 #include "lakefeed/db/source.h"
@@ -111,7 +112,12 @@ struct LoadOptions {
   std::optional<int64_t> batch_rows;
   bool workers_is_limit = false;  ///< `workers` is a share of a budget, and not the user's wish.
   LoadHooks hooks;
+  std::optional<bool> by_month;  ///< If unset, as the table is.
+  std::string current_table;
 };
+
+/// `partition_by`: whether it is by load month.
+std::optional<bool> TakePartitioning(Arguments& in);
 
 /// Reads options as every front end passes them: an object with the keyword arguments of
 /// `lakefeed.load` in Python. Null stands for "not given".

@@ -82,6 +82,12 @@ Result<RowSource> ReadView(const HistoryTable& history, const ReadOptions& optio
                            Context& context) {
   const Workspace workspace(options.budget, context);
   ARROW_RETURN_NOT_OK(CheckKeyIsKnown(workspace, history));
+  if (const auto horizon = history.settings.pruned_before_micros;
+      horizon && options.as_of_micros.value_or(kMaxMicros) < *horizon) {
+    return Fail(ErrorKind::kUsage,
+                "the history of {} before {} was pruned; give that time or a later one",
+                history.table.location(), FormatInstant(*horizon));
+  }
   arrow::FieldVector all = history.table.schema()->fields();
   Names wanted = options.columns.empty() ? history.data_schema->field_names() : options.columns;
   for (const std::string& name :

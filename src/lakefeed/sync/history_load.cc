@@ -61,6 +61,7 @@ Result<history::LoadOptions> LoadOptionsFor(const Attempt& attempt) {
   options.selector = attempt.task.selector;
   options.selector.pool = attempt.source_pool;
   options.target = LocationOf(job.target.locator, attempt.task.to);
+  options.current_table = CurrentTableOf(job, attempt.task);
   options.storage_options = job.target.storage_options;
   options.workers_is_limit = !spec.load.workers;
   options.workers = attempt.workers;

@@ -47,6 +47,25 @@ struct Incremental {
   std::string store;       ///< A JSON file. If empty, the watermark lands with the rows.
 };
 
+/// What is done to a Delta table after it has been synced, each at most once in its interval.
+struct Upkeep {
+  std::optional<int64_t> prune_every_ms;
+  int64_t prune_age_ms = 0;
+  std::optional<int64_t> optimize_every_ms;
+  Names sort_by;
+  Names z_order_by;
+  std::optional<int64_t> vacuum_every_ms;
+  std::optional<int64_t> vacuum_retain_ms;
+};
+
+/// Where a history's current table goes.
+struct CurrentPlace {
+  enum class Kind : uint8_t { kNone, kBeside, kAt, kUnder };
+
+  Kind kind = Kind::kNone;
+  std::string location;  ///< For the last two: of the table, or of a folder of tables.
+};
+
 /// Gives any rows for some rows. It may be called from several threads.
 using Transform = std::function<Result<BatchPtr>(const BatchPtr&)>;
 
@@ -72,6 +91,8 @@ struct TableSpec {
   db::Expectations expect;
   bool drop_extra_columns = false;
   std::optional<int64_t> timeout_ms;
+  CurrentPlace current;
+  Upkeep upkeep;
 
   // Names of a program's functions, for Functions to find.
   std::string transform;
@@ -94,6 +115,9 @@ struct Job {
   std::optional<int64_t> max_retained_wal_bytes;
   bool dry_run = false;
   Names select;  ///< Patterns of entries' names and of tables. If empty, all run.
+  std::string name = "default";
+  std::string runs;           ///< The location of the table of runs. Empty if there is none.
+  bool retry_failed = false;  ///< Only the tables whose last attempt failed are run.
 };
 
 /// A program's functions. The Python package provides them.

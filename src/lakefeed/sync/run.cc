@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "lakefeed/core/stop_scope.h"
+#include "lakefeed/sync/plan/names.h"
 #include "lakefeed/sync/plan/vanished.h"
+#include "lakefeed/sync/runs/digest.h"
+#include "lakefeed/sync/runs/run_log.h"
 #include "lakefeed/sync/slot_group.h"
 #include "lakefeed/sync/table_run.h"
 #include "lakefeed/sync/watchdog.h"
@@ -42,23 +45,52 @@ class JobRun {
 
   Result<JobResult> Run(const Functions& functions) {
     const auto started = std::chrono::steady_clock::now();
+    Result<JobResult> result = CatchExceptions([&] { return RunTables(functions); });
+    if (!result.ok() && !has_begun_) log_.AddFailure(result.status());
+    for (TableRun& run : runs_) {
+      if (!result.ok() && has_begun_ && !run.has_finished())
+        log_.Add(run.Finish(result.status(), /*job_stopped=*/true));
+    }
+    log_.Flush();
+    if (result.ok()) result->seconds = SecondsSince(started);
+    return result;
+  }
+
+ private:
+  Result<JobResult> RunTables(const Functions& functions) {
+    if (job_.retry_failed && job_.runs.empty()) {
+      return Fail(ErrorKind::kUsage,
+                  "--retry-failed needs a table of runs; give its folder as 'runs' in the "
+                  "settings, or with --runs");
+    }
     ARROW_RETURN_NOT_OK(Plan());
+    if (job_.retry_failed) ARROW_RETURN_NOT_OK(SelectFailed());
     for (const Task& task : tasks_.all) {
       if (!task.selected) continue;
       ARROW_RETURN_NOT_OK(About(task.name, runs_.emplace_back(job_, task).Prepare(functions)));
     }
     ARROW_RETURN_NOT_OK(Share());
     if (observer_.planned) observer_.planned(runs_.size());
+    has_begun_ = true;
     Status status = RunThoseOfSlot();
     if (status.ok()) status = RunTheOthers();
     if (context_.cancellation().requested()) return Interrupted();
     ARROW_RETURN_NOT_OK(status);
-    JobResult result = Gather();
-    result.seconds = SecondsSince(started);
-    return result;
+    return Gather();
   }
 
- private:
+  Status SelectFailed() {
+    ARROW_ASSIGN_OR_RAISE(const delta::Table runs, OpenRuns(job_));
+    ARROW_ASSIGN_OR_RAISE(const RunsDigest digest, RunsDigest::Of(runs, context_.cancellation()));
+    for (Task& task : tasks_.all) {
+      const RunRecord* last = digest.LastOf(job_.name, DisplayName(task.to), task.name);
+      task.selected &= last != nullptr && last->failed();
+    }
+    if (std::ranges::none_of(tasks_.all, &Task::selected))
+      context_.Notice("no table failed in its last attempt");
+    return Status::OK();
+  }
+
   bool UsesSlot(const Task& task) const {
     return !task.spec->copy_mode && task.spec->load.detect == history::Detect::kLog &&
            job_.source.engine == db::Engine::kPostgres;
@@ -137,8 +169,8 @@ class JobRun {
 
   void Finish(size_t index, const Status& status) {
     TableRun& run = runs_[index];
+    log_.Add(run.Finish(status, context_.cancellation().requested()));
     watchdog_.Forget(run.context().cancellation());
-    run.Finish(status, context_.cancellation().requested());
     const std::scoped_lock lock(observer_mutex_);
     if (status.ok()) ++synced_;
     if (observer_.finished) observer_.finished(index, run.result());
@@ -186,7 +218,7 @@ class JobRun {
         result.new_tables.push_back(run.result().source);
       result.tables.push_back(std::move(run.result()));
     }
-    if (!job_.select.empty()) return result;
+    if (!job_.select.empty() || job_.retry_failed) return result;
     const Status listed = InListingTime([&](Context& own) {
       return FindVanished(job_, tasks_, target_pool_, own.cancellation())
           .Value(&result.vanished_tables);
@@ -208,6 +240,8 @@ class JobRun {
   std::shared_ptr<db::Pool> target_pool_ = std::make_shared<db::Pool>();
   Tasks tasks_;
   std::deque<TableRun> runs_;
+  RunLog log_{job_, context_};
+  bool has_begun_ = false;
   int synced_ = 0;
   int permits_ = 1;
   int width_ = 1;  ///< Tables at once.

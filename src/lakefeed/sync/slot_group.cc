@@ -60,10 +60,7 @@ std::vector<Status> RunSlotGroup(const Job& job, const SlotGroup& group, Context
       return !group.members[member]->IsWorthRetrying(outcomes[member]);
     });
     if (due.empty() || !PauseToRetry(job, attempts, context.cancellation()).ok()) return outcomes;
-    for (const size_t member : due) {
-      group.members[member]->context().Notice("tried again after: " +
-                                              UserMessage(outcomes[member]));
-    }
+    for (const size_t member : due) group.members[member]->NoteRetry(outcomes[member]);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "lakefeed/core/random.h"
 #include "lakefeed/core/stop_scope.h"
@@ -9,7 +10,9 @@
 #include "lakefeed/sync/copy/copy.h"
 #include "lakefeed/sync/history_load.h"
 #include "lakefeed/sync/lake/sql_types.h"
+#include "lakefeed/sync/plan/names.h"
 #include "lakefeed/sync/rows/columns.h"
+#include "lakefeed/sync/upkeep.h"
 
 namespace lakefeed::sync {
 namespace {
@@ -69,6 +72,7 @@ Status TableRun::Prepare(const Functions& functions) {
 }
 
 void TableRun::BeginAttempt() {
+  attempt_started_ = std::chrono::steady_clock::now();
   const int attempts = result_.attempts;
   result_ = Untouched(attempt_.job, attempt_.task);
   result_.attempts = attempts + 1;
@@ -106,27 +110,66 @@ Status TableRun::Run(const AwaitEarlier& await_earlier) {
     if (!in_turn && !IsKind(status, ErrorKind::kCommitUnknown) &&
         Lower(status.message()).find("foreign key") != std::string::npos) {
       in_turn = true;
+      NoteOutcome(status);
       await_earlier();
       continue;
     }
     if (!IsWorthRetrying(status)) return status;
-    context_.Notice("tried again after: " + UserMessage(status));
+    NoteRetry(status);
     ARROW_RETURN_NOT_OK(PauseToRetry(job, result_.attempts, context_.cancellation()));
   }
 }
 
-void TableRun::Finish(const Status& status, bool job_stopped) {
+RunRecord TableRun::BlankRecord() const {
+  return {.entry = result_.name,
+          .source = result_.source,
+          .destination = DisplayName(attempt_.task.to),
+          .mode = result_.mode};
+}
+
+void TableRun::NoteOutcome(const Status& status) {
+  RunRecord& record = records_.emplace_back(BlankRecord());
+  const auto& load = result_.load;
+  const bool changed = load ? load->kind != history::LoadKind::kNone
+                            : result_.rows_written + result_.rows_soft_deleted > 0;
+  record.Conclude(status, changed, result_.attempts > 0 ? SecondsSince(attempt_started_) : 0);
+  record.attempt = result_.attempts;
+  record.rows_read = result_.rows_read;
+  if (!status.ok()) return;
+  record.rows_written = result_.rows_written;
+  record.version = result_.version;
+  if (!load) return;
+  record.inserted = load->inserted;
+  record.updated = load->updated;
+  record.deleted = load->deleted;
+  record.live_rows = load->rows;
+}
+
+void TableRun::NoteRetry(const Status& failure) {
+  context_.Notice("tried again after: " + UserMessage(failure));
+  NoteOutcome(failure);
+}
+
+std::vector<RunRecord> TableRun::Finish(const Status& status, bool job_stopped) {
+  has_finished_ = true;
+  result_.failure = status;
+  if (!status.ok() && !IsKind(status, ErrorKind::kCommitUnknown)) {
+    result_.rows_written = 0;
+    result_.changes = {};
+    if (context_.cancellation().requested() && !job_stopped) {
+      result_.failure = Fail(ErrorKind::kFailed,
+                             "it timed out after {:g} s, and was left as it was; raise its timeout",
+                             static_cast<double>(attempt_.spec().timeout_ms.value_or(0)) / 1000);
+    }
+  }
+  NoteOutcome(result_.failure);
+  if (status.ok() && !job_stopped) {
+    const StopScope scope(&context_.cancellation());
+    for (RunRecord& record : KeepUp(attempt_, BlankRecord())) records_.push_back(std::move(record));
+  }
   result_.duration_seconds = SecondsSince(started_);
   result_.notices = context_.notices();
-  result_.failure = status;
-  if (status.ok() || IsKind(status, ErrorKind::kCommitUnknown)) return;
-  result_.rows_written = 0;
-  result_.changes = {};
-  if (context_.cancellation().requested() && !job_stopped) {
-    result_.failure = Fail(ErrorKind::kFailed,
-                           "it timed out after {:g} s, and was left as it was; raise its timeout",
-                           static_cast<double>(attempt_.spec().timeout_ms.value_or(0)) / 1000);
-  }
+  return std::move(records_);
 }
 
 Status PauseToRetry(const Job& job, int attempts, const Cancellation& cancellation) {

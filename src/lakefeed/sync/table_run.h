@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <memory>
+#include <vector>
 
 #include "lakefeed/sync/attempt.h"
 #include "lakefeed/sync/queue.h"
+#include "lakefeed/sync/runs/record.h"
 
 namespace lakefeed::sync {
 
@@ -27,18 +29,27 @@ class TableRun {
   void BeginAttempt();
   /// Makes attempts until one succeeds, or another is not worth it.
   Status Run(const AwaitEarlier& await_earlier);
-  /// `job_stopped` tells an interruption from a time-out.
-  void Finish(const Status& status, bool job_stopped);
+  /// For an attempt that another follows.
+  void NoteRetry(const Status& failure);
+  /// Does the upkeep that is due. `job_stopped` tells an interruption from a time-out. Gives the
+  /// records of all attempts.
+  std::vector<RunRecord> Finish(const Status& status, bool job_stopped);
+  bool has_finished() const { return has_finished_; }
 
   bool IsWorthRetrying(const Status& failure) const;
 
  private:
   Status RunOnce();
+  RunRecord BlankRecord() const;
+  void NoteOutcome(const Status& status);
 
   Context context_;
   TableResult result_;
   Attempt attempt_;
-  std::chrono::steady_clock::time_point started_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point attempt_started_ = started_;
+  std::vector<RunRecord> records_;
+  bool has_finished_ = false;
 };
 
 /// Waits before the attempt that follows so many.

@@ -3,9 +3,39 @@
 #include <algorithm>
 #include <utility>
 
+#include "lakefeed/core/calendar.h"
 #include "lakefeed/core/text.h"
 
 namespace lakefeed::history {
+namespace {
+
+std::string MonthOf(int64_t micros) {
+  const std::string day = FormatDate(FloorDivide(micros, kMicrosPerDay));
+  return day.substr(0, day.rfind('-'));
+}
+
+Result<ArrayPtr> LoadMonths(const arrow::RecordBatch& rows, const Stamp& stamp) {
+  const ArrayPtr given = rows.GetColumnByName(kTimestampColumn);
+  if (!given) {
+    return arrow::MakeArrayFromScalar(arrow::StringScalar(MonthOf(stamp.timestamp_micros)),
+                                      rows.num_rows());
+  }
+  const auto& times = As<arrow::TimestampArray>(*given);
+  arrow::StringBuilder months;
+  std::string month;
+  for (int64_t row = 0; row < times.length(); ++row) {
+    if (row == 0 || times.Value(row) != times.Value(row - 1))
+      month = MonthOf(std::clamp(times.Value(row), kMinMicros, kMaxMicros));
+    ARROW_RETURN_NOT_OK(times.IsNull(row) ? months.AppendNull() : months.Append(month));
+  }
+  return months.Finish();
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::Field> LoadMonthField() {
+  return arrow::field(kLoadMonthColumn, arrow::utf8());
+}
 
 const arrow::FieldVector& SystemFields() {
   static const arrow::FieldVector kFields = {arrow::field(kTimestampColumn, InstantType()),
@@ -17,7 +47,7 @@ const arrow::FieldVector& SystemFields() {
 bool IsReservedName(std::string_view name) {
   const std::string lower = Lower(name);
   return lower == kTimestampColumn || lower == kDeletedColumn || lower == kFullLoadColumn ||
-         lower == kValidFromColumn || lower == kValidToColumn;
+         lower == kLoadMonthColumn || lower == kValidFromColumn || lower == kValidToColumn;
 }
 
 std::string StoredName(std::string_view source_name) {
@@ -25,6 +55,10 @@ std::string StoredName(std::string_view source_name) {
   std::ranges::replace_if(
       name, [](char c) { return Contains(std::string_view(" \t\n,;{}()="), c); }, '_');
   return IsReservedName(name) ? "__source" + name : name;
+}
+
+BatchPtr RowWithoutColumns() {
+  return arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 1, arrow::ArrayVector());
 }
 
 Result<BatchPtr> Stamped(const arrow::RecordBatch& rows, const Stamp& stamp,
@@ -38,6 +72,7 @@ Result<BatchPtr> Stamped(const arrow::RecordBatch& rows, const Stamp& stamp,
       return given ? given->View(field.type()) : arrow::MakeArrayFromScalar(time, count);
     }
     if (given) return given;
+    if (field.name() == kLoadMonthColumn) return LoadMonths(rows, stamp);
     if (field.name() != kDeletedColumn && field.name() != kFullLoadColumn)
       return arrow::MakeArrayOfNull(field.type(), count);
     const bool flag = field.name() == kDeletedColumn ? stamp.is_deleted : stamp.is_full_load;

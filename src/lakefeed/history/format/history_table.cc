@@ -20,6 +20,10 @@ bool HasSystemColumns(const arrow::Schema& schema) {
   });
 }
 
+bool HasLoadMonth(const delta::Snapshot& table) {
+  return Contains(table.metadata.partition_columns, kLoadMonthColumn);
+}
+
 /// As much as the folder around a table of sql2deltalake tells.
 Result<Settings> InheritedSettings(const delta::Table& table) {
   const Names stored = table.schema()->field_names();
@@ -64,11 +68,31 @@ Result<HistoryTable> HistoryTable::From(delta::Table table) {
         std::erase_if(fields, [&](const auto& field) { return Stands(field, *system); });
     if (removed == 0) return lacks(system->name());
   }
+  if (HasLoadMonth(table.snapshot()))
+    std::erase_if(fields, [](const auto& field) { return field->name() == kLoadMonthColumn; });
   SchemaPtr data_schema = arrow::schema(std::move(fields));
   for (const std::string& name : settings->key) {
     if (!data_schema->GetFieldByName(name)) return lacks(name);
   }
   return HistoryTable{std::move(table), std::move(*settings), std::move(data_schema), inherited};
+}
+
+bool HistoryTable::by_month() const { return HasLoadMonth(table.snapshot()); }
+
+void PartitionByMonth(delta::Snapshot& table, bool by_month) {
+  if (HasLoadMonth(table) == by_month) return;
+  arrow::FieldVector fields = table.schema->fields();
+  std::erase_if(fields, [](const auto& field) { return field->name() == kLoadMonthColumn; });
+  std::erase(table.metadata.partition_columns, kLoadMonthColumn);
+  if (by_month) {
+    fields.push_back(LoadMonthField());
+    table.metadata.partition_columns.push_back(kLoadMonthColumn);
+  }
+  table.schema = arrow::schema(std::move(fields));
+}
+
+bool MayChangeCurrentRows(const delta::Actions& commit) {
+  return commit.ChangesData() && StringMember(commit.commit_info, "operation") != kPruneOperation;
 }
 
 }  // namespace lakefeed::history

@@ -15,6 +15,16 @@ struct HistoryTable {
 
   /// Refuses any other Delta table.
   static Result<HistoryTable> From(delta::Table table);
+
+  bool by_month() const;
 };
+
+/// Gives a table's definition the column `__load_month` and partitions it by that, or the reverse.
+void PartitionByMonth(delta::Snapshot& table, bool by_month);
+
+inline constexpr const char* kPruneOperation = "PRUNE";
+
+/// False only if the commit left a history's current rows as they were.
+bool MayChangeCurrentRows(const delta::Actions& commit);
 
 }  // namespace lakefeed::history

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lakefeed/history/format/history_table.h"
+
 namespace lakefeed::history {
 namespace {
 
@@ -42,7 +44,7 @@ std::optional<LogMark> FindLogMark(const delta::Table& table) {
                      StringMember(parameters, kStorageStamp).value_or(""),
                      StringMember(parameters, kColumnStamp).value_or("")};
     }
-    if (commit->ChangesData()) break;
+    if (MayChangeCurrentRows(*commit)) break;
   }
   return std::nullopt;
 }

@@ -78,7 +78,7 @@ Result<ArrayPtr> AsAlreadyHashed(const arrow::Array& hashes, const TypePtr& sour
   return text->View(source_type);
 }
 
-Status WithoutQuotedValues(const Status& status) {
+Status WithoutQuotedValues(const Status& status, std::string_view in_their_place) {
   const std::string& message = status.message();
   size_t begin = std::string::npos;
   for (const char* speaker :
@@ -91,9 +91,8 @@ Status WithoutQuotedValues(const Status& status) {
       is_about_data ? message.find_first_of("\"'", begin) : message.find(": \"", begin);
   if (open == std::string::npos) return status;
   const size_t close = message.find_last_of("\"'");
-  return Fail(KindOf(status), "{} (hidden, as the table has masks){}",
-              Strip(std::string_view(message).substr(0, open)),
-              close > open ? message.substr(close + 1) : "");
+  return Fail(KindOf(status), "{} ({}){}", Strip(std::string_view(message).substr(0, open)),
+              in_their_place, close > open ? message.substr(close + 1) : "");
 }
 
 }  // namespace lakefeed::history

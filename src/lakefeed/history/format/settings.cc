@@ -11,6 +11,8 @@ constexpr const char* kFormerKeysProperty = "lakefeed.formerKeys";
 constexpr const char* kDroppedProperty = "lakefeed.droppedColumns";
 constexpr const char* kMirrorProperty = "lakefeed.mirror";
 constexpr const char* kOptionsProperty = "lakefeed.options";
+constexpr const char* kPrunedProperty = "lakefeed.prunedBefore";
+constexpr const char* kCurrentTablesProperty = "lakefeed.currentTables";
 constexpr const char* kHeritageProperty = "lakefeed.sql2deltalake";
 
 Shape ParseShape(const Json& json) {
@@ -25,7 +27,9 @@ Shape ParseShape(const Json& json) {
           .stored_names = StringMapOf(Member(json, "stored_names")),
           .masks = StringMapOf(Member(json, "mask")),
           .mask_key_id = StringMember(json, "mask_key_id").value_or(""),
-          .transformed = BoolMember(json, "transformed").value_or(false)};
+          .transformed = BoolMember(json, "transformed").value_or(false),
+          .moved = StringMapOf(Member(json, "moved")),
+          .stored_types = StringMapOf(Member(json, "stored_types"))};
 }
 
 }  // namespace
@@ -59,7 +63,9 @@ Result<Settings> ParseSettings(const StringMap& properties) {
                     .key = StringsOf(key),
                     .dropped_columns = StringsOf(ParseJson(text(kDroppedProperty))),
                     .shape = ParseShape(options),
-                    .mirror = text(kMirrorProperty) == "true"};
+                    .mirror = text(kMirrorProperty) == "true",
+                    .pruned_before_micros = ParseNumber<int64_t>(text(kPrunedProperty)),
+                    .current_tables = StringsOf(ParseJson(text(kCurrentTablesProperty)))};
   for (const Json& former : former_keys) {
     settings.former_keys.push_back(
         {StringsOf(Member(former, "key")), IntMember(former, "until").value_or(0)});
@@ -91,6 +97,10 @@ StringMap WithSettings(StringMap properties, const Settings& settings) {
   }
   set_unless_empty(kFormerKeysProperty, former_keys);
   set_unless_empty(kDroppedProperty, settings.dropped_columns);
+  set_unless_empty(kCurrentTablesProperty, settings.current_tables);
+  properties.erase(kPrunedProperty);
+  if (const auto micros = settings.pruned_before_micros)
+    properties[kPrunedProperty] = std::to_string(*micros);
   return properties;
 }
 
@@ -108,6 +118,8 @@ Json ToJson(const Shape& shape) {
   if (!shape.masks.empty()) json["mask"] = shape.masks;
   if (!shape.mask_key_id.empty()) json["mask_key_id"] = shape.mask_key_id;
   if (shape.transformed) json["transformed"] = true;
+  if (!shape.moved.empty()) json["moved"] = shape.moved;
+  if (!shape.stored_types.empty()) json["stored_types"] = shape.stored_types;
   return json;
 }
 

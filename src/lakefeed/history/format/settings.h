@@ -24,6 +24,9 @@ struct Shape {
   StringMap masks;           ///< "null" or "hash".
   std::string mask_key_id;   ///< Tells one key of the hashes from another, and reveals none.
   bool transformed = false;  ///< The rows went through a program's function.
+  // A migration does not see the source, so these two go by stored names.
+  StringMap moved;  ///< The new name of a column that no option gives one.
+  StringMap stored_types;
 };
 
 /// A key that a later full load replaced.
@@ -47,6 +50,8 @@ struct Settings {
   Shape shape;
   bool mirror = false;  ///< The table has only the current rows, and no system columns.
   std::optional<Heritage> heritage;
+  std::optional<int64_t> pruned_before_micros;
+  Names current_tables;  ///< Their places, which on a disk are relative to this table.
 
   /// The key of the rows that were written at that time.
   const Names& KeyAt(int64_t micros) const;

@@ -18,6 +18,7 @@ std::string MaskKeyId(std::string_view key);
 Result<ArrayPtr> AsAlreadyHashed(const arrow::Array& hashes, const TypePtr& source_type);
 
 /// A failure without the values that the database quotes in it, since one may be a masked column's.
-Status WithoutQuotedValues(const Status& status);
+Status WithoutQuotedValues(const Status& status,
+                           std::string_view in_their_place = "hidden, as the table has masks");
 
 }  // namespace lakefeed::history

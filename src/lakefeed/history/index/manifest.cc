@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lakefeed/delta/log/schema.h"
+#include "lakefeed/history/format/history_table.h"
 #include "lakefeed/history/index/sealed_text.h"
 
 namespace lakefeed::history {
@@ -28,13 +29,13 @@ std::string Identity(const delta::Table& table, const Names& key) {
   return Checksum(identity);
 }
 
-/// Whether the table's rows are those it had at `version`, when its files had this digest.
+/// Whether the table's current rows are those it had at `version`, when its files had this digest.
 bool HasSameRows(const delta::Table& table, int64_t version, uint64_t digest_then) {
   uint64_t digest = FilesDigest(table.snapshot().files);
   if (version > table.version()) return false;
   for (int64_t at = table.version(); at > version; --at) {
     const auto commit = table.ReadCommit(at);
-    if (!commit.ok() || commit->ChangesData()) return false;
+    if (!commit.ok() || MayChangeCurrentRows(*commit)) return false;
     digest += FilesDigest(commit->removes) - FilesDigest(commit->adds);
   }
   return digest == digest_then;

@@ -6,6 +6,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/write/pending.h"
+#include "lakefeed/history/load/current_table.h"
 #include "lakefeed/history/load/local_crew.h"
 #include "lakefeed/history/load/resume.h"
 #include "lakefeed/history/takeover/column_list.h"
@@ -50,18 +51,29 @@ class Committer {
       ARROW_ASSIGN_OR_RAISE(table, transaction_.Commit(operation, context_, commit_options_));
       result_.version = table.version();
     }
-    // The load has landed. What follows may fail without undoing it.
-    facts_.live_rows = result_.rows;
-    if (writes_rows()) facts_.last_timestamp_micros = timestamp_micros_;
-    Try("the key index was not saved",
-        [&] { return crew_.SaveIndex(table, facts_, changes_, full_); });
-    if (crew_.leaves_append()) return result_;
-    if (plan_.settings.heritage) ARROW_RETURN_NOT_OK(TendOldFolder(table));
-    if (commits) Try("small files were not compacted", [&] { return crew_.Compact(table); });
+    ARROW_RETURN_NOT_OK(Tend(table, commits));
     return result_;
   }
 
  private:
+  // The load has landed. What follows may fail without undoing it.
+  Status Tend(const delta::Table& table, bool committed) {
+    facts_.live_rows = result_.rows;
+    if (writes_rows()) facts_.last_timestamp_micros = timestamp_micros_;
+    Try("the key index was not saved",
+        [&] { return crew_.SaveIndex(table, facts_, changes_, full_); });
+    if (crew_.leaves_append()) return Status::OK();
+    if (plan_.settings.heritage) ARROW_RETURN_NOT_OK(TendOldFolder(table));
+    const Status followed = CatchExceptions([&]() -> Status {
+      if (current_table_.empty() && plan_.settings.current_tables.empty()) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(table));
+      return TendCurrentTables(session_.workspace, history, current_table_).status();
+    });
+    if (committed) Try("small files were not compacted", [&] { return crew_.Compact(table); });
+    return About("the history is up to date, but the current table is not until the next load",
+                 followed);
+  }
+
   // The versions of untouched keys stay as good as they were, under the index's own fingerprint.
   void TakeReplayed(Changes changes, const LogMark& mark) {
     changes_ = std::move(changes);
@@ -189,8 +201,16 @@ class Committer {
     if (plan_.key_changed && session_.history && !mirror_) {
       settings.former_keys.push_back({session_.history->settings.key, timestamp_micros_});
     }
+    if (!options_.current_table.empty()) {
+      ARROW_ASSIGN_OR_RAISE(
+          current_table_,
+          ClaimCurrentTable(session_.table, options_.current_table, options_.storage_options));
+      if (!Contains(settings.current_tables, current_table_))
+        settings.current_tables.push_back(current_table_);
+    }
     delta::Snapshot wanted = transaction_.planned();
     wanted.schema = plan_.table_schema;
+    PartitionByMonth(wanted, plan_.by_month);
     wanted.metadata.configuration = WithSettings(wanted.metadata.configuration, settings);
     transaction_.NoteRead({});
     return transaction_.SetMetadata(std::move(wanted));
@@ -268,6 +288,7 @@ class Committer {
   int64_t timestamp_micros_ = crew_.timestamp_micros();
   delta::Transaction& transaction_ = crew_.transaction();
 
+  std::string current_table_;  ///< The one that this load was asked for, as it is recorded.
   Changes changes_;
   IndexFacts facts_;
   delta::CommitOptions commit_options_;

@@ -15,11 +15,17 @@ constexpr int64_t kRowsPerWorker = 250'000;
 
 }  // namespace
 
+delta::FileOptions FileOptionsOf(const delta::Snapshot& table, const Names& key,
+                                 const Budget& budget) {
+  delta::FileOptions files = delta::FileOptionsFor(table, budget);
+  files.stats.named = key;
+  for (const auto& field : SystemFields()) files.stats.named.push_back(field->name());
+  return files;
+}
+
 delta::FileOptions FileOptionsOf(const Session& session) {
   delta::FileOptions files =
-      delta::FileOptionsFor(session.table.snapshot(), session.workspace.budget);
-  files.stats.named = session.plan.settings.key;
-  for (const auto& field : SystemFields()) files.stats.named.push_back(field->name());
+      FileOptionsOf(session.table.snapshot(), session.plan.settings.key, session.workspace.budget);
   files.target_file_bytes = session.options.target_file_bytes.value_or(files.target_file_bytes);
   return files;
 }
@@ -75,9 +81,7 @@ Status HistoryWriter::WriteMarkers(const EntrySet& gone) {
 }
 
 Status HistoryWriter::WriteEmptyFullLoad() {
-  const BatchPtr marker =
-      arrow::RecordBatch::Make(arrow::schema(arrow::FieldVector()), 1, arrow::ArrayVector());
-  return Write(0, *marker, /*is_deleted=*/true, /*is_full_load=*/true);
+  return Write(0, *RowWithoutColumns(), /*is_deleted=*/true, /*is_full_load=*/true);
 }
 
 Status HistoryWriter::RewriteHistory(Shaper& shaper) {

@@ -9,6 +9,8 @@
 
 namespace lakefeed::history {
 
+delta::FileOptions FileOptionsOf(const delta::Snapshot& table, const Names& key,
+                                 const Budget& budget);
 delta::FileOptions FileOptionsOf(const Session& session);
 
 /// Writes the data files of one load into its transaction; none in a dry run.

@@ -45,12 +45,8 @@ Result<bool> CanMergeIntoMirror(const Session& session, const IndexFacts& index,
 Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Changes& changes,
                                              delta::Transaction& transaction,
                                              const delta::FileOptions& files) {
-  using Action = delta::Clause::Action;
   const Workspace& workspace = session.workspace;
-  const arrow::Schema& data = *session.plan.data_schema;
-  ARROW_ASSIGN_OR_RAISE(
-      const SchemaPtr schema,
-      data.AddField(data.num_fields(), arrow::field(kDeletedColumn, arrow::boolean())));
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema, WithDeletedFlag(*session.plan.data_schema));
   RowSpool source(workspace.spill, schema);
   const auto put = [&](const arrow::RecordBatch& rows, bool is_deleted) -> Status {
     ARROW_ASSIGN_OR_RAISE(const BatchPtr stamped,
@@ -63,8 +59,22 @@ Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Chang
   ARROW_RETURN_NOT_OK(ForEachKeyBatch(*changes.differences.gone, session.plan.key_schema,
                                       workspace.budget,
                                       [&](const BatchPtr& keys) { return put(*keys, true); }));
-  delta::MergeSpec spec = delta::UpsertBy(session.plan.settings.key);
-  spec.matched.insert(spec.matched.begin(), {Action::kDelete, "source." + kDeletedColumn});
+  return MergeMarkedRows(workspace, source, session.plan.settings.key, transaction, files);
+}
+
+Result<SchemaPtr> WithDeletedFlag(const arrow::Schema& data) {
+  return data.AddField(data.num_fields(), arrow::field(kDeletedColumn, arrow::boolean()));
+}
+
+Result<delta::CommitOptions> MergeMarkedRows(const Workspace& workspace, const RowSpool& source,
+                                             const Names& key, delta::Transaction& transaction,
+                                             const delta::FileOptions& files) {
+  using Action = delta::Clause::Action;
+  const std::string is_marker = "source." + kDeletedColumn;
+  delta::MergeSpec spec = delta::UpsertBy(key);
+  spec.matched.insert(spec.matched.begin(), {Action::kDelete, is_marker});
+  // A key may have come and gone since the table was last merged into.
+  spec.not_matched.insert(spec.not_matched.begin(), {Action::kSkip, is_marker});
   delta::RowEditor editor(transaction, files, workspace.budget, workspace.context, std::nullopt);
   ARROW_RETURN_NOT_OK(delta::MergeInto(editor, source, spec));
   ARROW_RETURN_NOT_OK(editor.Finish());

@@ -21,4 +21,12 @@ Result<delta::CommitOptions> MergeIntoMirror(const Session& session, const Chang
                                              delta::Transaction& transaction,
                                              const delta::FileOptions& files);
 
+/// `data` and `__is_deleted`.
+Result<SchemaPtr> WithDeletedFlag(const arrow::Schema& data);
+
+/// Upserts the rows of `source`, which has such a schema, and deletes the keys that it marks.
+Result<delta::CommitOptions> MergeMarkedRows(const Workspace& workspace, const RowSpool& source,
+                                             const Names& key, delta::Transaction& transaction,
+                                             const delta::FileOptions& files);
+
 }  // namespace lakefeed::history

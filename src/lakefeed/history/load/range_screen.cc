@@ -46,6 +46,8 @@ RangeScreen::RangeScreen(const Session& session, const IndexFacts& facts)
   if (std::ranges::any_of(plan.key,
                           [&](int column) { return plan.columns[column].mask.has_value(); }))
     use_ = DigestUse::kNever;
+  // The server would count the erased rows too.
+  if (plan.erased) use_ = DigestUse::kNever;
   const Json memory = ParseJson(use_ == DigestUse::kNever ? "" : facts.range_digests);
   list_ms_ = IntMember(memory, "listMs").value_or(0);
   listed_at_ms_ = IntMember(memory, "listedAt").value_or(0);

@@ -7,6 +7,7 @@
 
 #include "lakefeed/delta/log/action_json.h"
 #include "lakefeed/delta/log/action_parser.h"
+#include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/index/reconcile.h"
 #include "lakefeed/history/index/sealed_text.h"
 #include "lakefeed/history/load/rebuild.h"
@@ -17,8 +18,17 @@ namespace {
 // A load that fails again and again must not fill the disk.
 constexpr size_t kMaxCopies = 2;
 
-/// A note has the name of its file.
-std::string NotePath(const std::string& file = "") { return kCacheFolder + "/resume/" + file; }
+/// A note is named after the path of its file.
+std::string NotePath(const std::string& file = "") {
+  return kCacheFolder + "/resume/" + PercentEncode(file);
+}
+
+// A note is a file that others may be able to write.
+bool IsDataFile(const std::string& path) {
+  const size_t slash = path.find('/');
+  const bool in_month = path.starts_with(kLoadMonthColumn + "=") && slash == path.rfind('/');
+  return (slash == std::string::npos || in_month) && path.substr(slash + 1).starts_with("part-");
+}
 
 bool IsResumable(const Session& session) {
   return !session.history && !session.plan.key.empty() && !session.plan.settings.mirror &&
@@ -122,7 +132,11 @@ std::function<void(const delta::DataFile&)> FileNoter(const Session& session,
   };
 }
 
-Result<Names> NotedFiles(storage::Storage& storage) { return storage.List(NotePath()); }
+Result<Names> NotedFiles(storage::Storage& storage) {
+  ARROW_ASSIGN_OR_RAISE(Names names, storage.List(NotePath()));
+  for (std::string& name : names) name = DecodedUrl(name);
+  return names;
+}
 
 Status DiscardNotes(const storage::StoragePtr& storage, bool of_refused_rows) {
   ARROW_ASSIGN_OR_RAISE(const Names names, NotedFiles(*storage));
@@ -134,7 +148,7 @@ Status DiscardNotes(const storage::StoragePtr& storage, bool of_refused_rows) {
     const auto lists_it = [&](const std::vector<delta::DataFile>& files) {
       return std::ranges::find(files, name, &delta::DataFile::DecodedPath) != files.end();
     };
-    if (name.starts_with("part-") && !lists_it(snapshot.files) && !lists_it(snapshot.tombstones)) {
+    if (IsDataFile(name) && !lists_it(snapshot.files) && !lists_it(snapshot.tombstones)) {
       ARROW_RETURN_NOT_OK(storage->Remove(name));
     }
     ARROW_RETURN_NOT_OK(storage->Remove(NotePath(name)));

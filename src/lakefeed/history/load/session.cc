@@ -113,8 +113,10 @@ Status Session::Pump(db::RowStreams streams, Shaper& shaper,
     while (true) {
       ARROW_RETURN_NOT_OK(stop.Check());
       const auto began = Throttle::Clock::now();
-      ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams[stream]->Next(stop));
+      ARROW_ASSIGN_OR_RAISE(db::SourceBatch batch, streams[stream]->Next(stop));
       if (!batch.rows) return Status::OK();
+      ARROW_RETURN_NOT_OK(shaper.DropErased(batch));
+      if (batch.rows->num_rows() == 0) continue;
       ARROW_ASSIGN_OR_RAISE(ShapedRows rows, shaper.Shape(batch));
       if (handoffs.empty()) {
         ARROW_RETURN_NOT_OK(deliver(stream, rows));

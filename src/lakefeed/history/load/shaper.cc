@@ -64,7 +64,7 @@ Shaper::Shaper(const Plan& plan, Input input)
 }
 
 Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input,
-                                     std::vector<Unfit>& unfit) {
+                                     std::vector<Unfit>& unfit, int64_t& rounded) const {
   const auto& [column, position] = outputs_[output];
   ArrayPtr values;
   if (input_ == Input::kStoredRows) values = input.rows->GetColumnByName(column->field->name());
@@ -87,7 +87,7 @@ Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input
     unfit.push_back(
         {output, row, column->mask ? "a value" : "the value " + ValueExcerpt(*values, row)});
   }
-  rounded_ += converted.rounded;
+  rounded += converted.rounded;
   if (input_ == Input::kStoredRows && column->drop_trailing_zeros) {
     return Shortened(*converted.values, WithoutTrailingZeros);
   }
@@ -149,13 +149,50 @@ std::vector<uint64_t> Shaper::Versions(const arrow::RecordBatch& input) const {
   return versions;
 }
 
+Status Shaper::MarkErased(const ErasedList& list, const db::SourceBatch& input,
+                          std::vector<bool>& erased) const {
+  const Names names = schema_->field_names();
+  arrow::ArrayVector values;
+  std::vector<Unfit> unfit;
+  int64_t rounded = 0;
+  for (const std::string& name : list.columns()) {
+    const auto output = FindName(names, name);
+    // Only keys were asked for. The row is left out when it is fetched.
+    if (!output) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(values.emplace_back(), ShapeColumn(*output, input, unfit, rounded));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto digests, list.DigestsOf(values));
+  for (size_t row = 0; row < digests.size(); ++row) {
+    if (list.Has(digests[row])) erased[row] = true;
+  }
+  return Status::OK();
+}
+
+Result<std::optional<std::vector<int64_t>>> Shaper::DropErased(db::SourceBatch& input) const {
+  if (!plan_.erased) return std::nullopt;
+  std::vector<bool> erased(input.rows->num_rows());
+  for (const ErasedList& list : *plan_.erased) ARROW_RETURN_NOT_OK(MarkErased(list, input, erased));
+  std::vector<int64_t> kept;
+  for (int64_t row = 0; row < std::ssize(erased); ++row) {
+    if (!erased[row]) kept.push_back(row);
+  }
+  if (kept.size() == erased.size()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(input.rows, TakeRows(input.rows, kept));
+  std::erase_if(input.misfits, [&](const db::Misfit& misfit) { return erased[misfit.row]; });
+  for (db::Misfit& misfit : input.misfits)
+    misfit.row = std::ranges::lower_bound(kept, misfit.row) - kept.begin();
+  return kept;
+}
+
 Result<ShapedRows> Shaper::Shape(const db::SourceBatch& input) {
   const int64_t count = input.rows->num_rows();
   arrow::ArrayVector columns;
   std::vector<Unfit> unfit;
+  int64_t rounded = 0;
   for (size_t output = 0; output < outputs_.size(); ++output) {
-    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ShapeColumn(output, input, unfit));
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ShapeColumn(output, input, unfit, rounded));
   }
+  rounded_ += rounded;
   ShapedRows rows{.batch = arrow::RecordBatch::Make(schema_, count, std::move(columns))};
   ARROW_ASSIGN_OR_RAISE(const BatchPtr keys, rows.batch->SelectColumns(key_));
   ARROW_RETURN_NOT_OK(Judge(unfit, *keys));

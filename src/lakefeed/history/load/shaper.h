@@ -51,6 +51,10 @@ class Shaper {
 
   Result<ShapedRows> Shape(const db::SourceBatch& input);
 
+  /// Takes the rows of erased keys out of a batch from the source. Returns the numbers of the
+  /// others, unless all are left.
+  Result<std::optional<std::vector<int64_t>>> DropErased(db::SourceBatch& input) const;
+
   int64_t misfits() const { return misfits_; }
   int64_t rounded() const { return rounded_; }
 
@@ -67,7 +71,9 @@ class Shaper {
   };
 
   Result<ArrayPtr> ShapeColumn(size_t output, const db::SourceBatch& input,
-                               std::vector<Unfit>& unfit);
+                               std::vector<Unfit>& unfit, int64_t& rounded) const;
+  Status MarkErased(const ErasedList& list, const db::SourceBatch& input,
+                    std::vector<bool>& erased) const;
   Status Judge(const std::vector<Unfit>& unfit, const arrow::RecordBatch& keys);
   Status RefuseNullKeys(const arrow::RecordBatch& keys) const;
   EncodedKeys RawKeys(const arrow::RecordBatch& input) const;

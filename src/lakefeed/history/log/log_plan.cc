@@ -9,6 +9,7 @@ namespace {
 Names SourceNames(const Shape& shape, const std::string& stored_name) {
   Names names = {stored_name};
   for (const auto& rename : shape.renames) names.push_back(rename.first);
+  for (const auto& move : shape.moved) names.push_back(move.first);
   std::erase_if(names, [&](const std::string& name) {
     return TargetName(shape, name) != stored_name || Contains(shape.exclude, name);
   });
@@ -34,7 +35,7 @@ db::LogRequest RequestFor(const Plan& plan) {
   for (const ColumnPlan& column : plan.columns) {
     // Under --type, text may be read as bytes, which the server would not take back as that text.
     const bool exact =
-        !column.mask && column.is_lossless() && !shape.types.contains(column.source_name);
+        !column.mask && column.is_lossless() && ChosenType(shape, column.source_name).empty();
     request.columns.push_back({column.source.value_or(db::ScanColumn()),
                                SourceNames(shape, column.field->name()), exact});
   }

@@ -56,7 +56,7 @@ Status Replay::Absorb(db::ChangeBatch batch) {
     logged_.truncations.push_back({spool_->rows(), first.commit_micros});
     return Status::OK();
   }
-  const auto completed = log_.Complete(*source_.table, std::move(batch));
+  auto completed = log_.Complete(*source_.table, std::move(batch));
   // An expression can fail on a row that never met it, such as one from before it was defined.
   if (IsKind(completed.status(), ErrorKind::kFailed) ||
       IsKind(completed.status(), ErrorKind::kUsage)) {
@@ -65,7 +65,7 @@ Status Replay::Absorb(db::ChangeBatch batch) {
   }
   ARROW_RETURN_NOT_OK(completed.status());
   if (!completed->omissions.empty()) StopAt(completed->changes[completed->omissions.front().row]);
-  return AddRows(*completed);
+  return AddRows(std::move(*completed));
 }
 
 void Replay::StopAt(const db::Change& change) {
@@ -74,14 +74,16 @@ void Replay::StopAt(const db::Change& change) {
   stuck_at_ = change.position;
 }
 
-Status Replay::AddRows(const db::ChangeBatch& batch) {
+Status Replay::AddRows(db::ChangeBatch batch) {
+  ARROW_ASSIGN_OR_RAISE(const auto kept, shaper_.DropErased(batch.values));
+  if (batch.values.rows->num_rows() == 0) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const ShapedRows rows, shaper_.Shape(batch.values));
   arrow::TimestampBuilder timestamps(InstantType(), arrow::default_memory_pool());
   arrow::BooleanBuilder deleted;
   ARROW_RETURN_NOT_OK(timestamps.Reserve(rows.size()));
   ARROW_RETURN_NOT_OK(deleted.Reserve(rows.size()));
   for (int64_t row = 0; row < rows.size(); ++row) {
-    const db::Change& change = batch.changes[row];
+    const db::Change& change = batch.changes[kept ? (*kept)[row] : row];
     timestamps.UnsafeAppend(change.commit_micros);
     deleted.UnsafeAppend(change.kind == db::ChangeKind::kDelete);
     ARROW_RETURN_NOT_OK(

@@ -40,7 +40,7 @@ class Replay {
 
  private:
   Status Absorb(db::ChangeBatch batch);
-  Status AddRows(const db::ChangeBatch& batch);
+  Status AddRows(db::ChangeBatch batch);
   void StopAt(const db::Change& change);
   Status AddMarkers(const EntrySet& truncated, RowSet& chosen);
   bool Contradicts(const Versions& versions, bool lenient) const;

@@ -14,13 +14,6 @@ namespace {
 using delta::FieldPtr;
 using delta::TypeName;
 
-// On a field whose type was chosen from the data: the declaration it was chosen for, and the
-// choice, where the field has another type.
-constexpr const char* kInferredFor = "lakefeed.inferredFor";
-constexpr const char* kInferredType = "lakefeed.inferredType";
-// On a field whose type sql2deltalake chose: the declaration for as long as which that type stays.
-constexpr const char* kKeptFor = "lakefeed.keptFor";
-
 TypePtr WithZones(const TypePtr& type) {
   if (type->id() == arrow::Type::LIST) return ListOf(WithZones(type->field(0)->type()));
   return IsWallClock(*type) ? InstantType() : type;
@@ -191,7 +184,8 @@ class ColumnPlanner {
     return Fail(
         ErrorKind::kUsage,
         "'{0}' is gone and '{1}' is new, which may be a rename; if so, add --rename {1}={0} to "
-        "keep its history in one column, and if not, add --accept-changes",
+        "keep its history in one column (or run lakefeed migrate to rename that), and if not, add "
+        "--accept-changes",
         dropped.front(), name);
   }
 
@@ -200,7 +194,7 @@ class ColumnPlanner {
     std::vector<int> indexes;
     std::vector<Selected*> open;
     for (Selected& selected : selected_) {
-      if (!selected.column->type_follows_data || shape_.types.contains(selected.column->name))
+      if (!selected.column->type_follows_data || !ChosenType(shape_, selected.column->name).empty())
         continue;
       // A hash must not depend on what the other rows hold.
       if (MaskOf(shape_, selected.column->name) == Mask::kHash) {
@@ -268,8 +262,8 @@ class ColumnPlanner {
   Result<ColumnPlan> PlanHashed(const Selected& selected) {
     const db::Column& column = *selected.column;
     TypePtr read_as = selected.natural;
-    if (const auto chosen = shape_.types.find(column.name); chosen != shape_.types.end()) {
-      ARROW_ASSIGN_OR_RAISE(const TypePtr type, delta::ParseTypeName(chosen->second));
+    if (const std::string chosen = ChosenType(shape_, column.name); !chosen.empty()) {
+      ARROW_ASSIGN_OR_RAISE(const TypePtr type, delta::ParseTypeName(chosen));
       if (source_.CanReadAs(selected.index, *type)) read_as = type;
       if (!IsText(*type) && !type->Equals(*read_as)) {
         return Fail(ErrorKind::kUsage,
@@ -295,11 +289,11 @@ class ColumnPlanner {
 
   Result<ColumnPlan> PlanColumn(const Selected& selected) {
     const db::Column& column = *selected.column;
-    const auto chosen = shape_.types.find(column.name);
-    const bool overridden = chosen != shape_.types.end();
+    const std::string chosen = ChosenType(shape_, column.name);
+    const bool overridden = !chosen.empty();
     TypePtr type = shape_.naive_timestamps_as_utc ? WithZones(selected.natural) : selected.natural;
     if (overridden) {
-      ARROW_ASSIGN_OR_RAISE(type, delta::ParseTypeName(chosen->second));
+      ARROW_ASSIGN_OR_RAISE(type, delta::ParseTypeName(chosen));
     }
     const bool kept = !overridden && KeepsOldType(selected, *type);
     if (kept) {
@@ -339,8 +333,7 @@ class ColumnPlanner {
     const arrow::DataType& before = *selected.stored->type();
     plan.respelled = !HoldsEveryValue(*type, before) || MaskChanged(selected) ||
                      (trimmable && shape_.trim != stored_->settings.shape.trim);
-    plan.drop_trailing_zeros = IsText(*type) && before.id() == arrow::Type::DECIMAL128 &&
-                               delta::FieldMetadata(*selected.stored).contains(kInferredFor);
+    plan.drop_trailing_zeros = DropsTrailingZeros(*selected.stored, *type);
     return plan;
   }
 
@@ -362,7 +355,8 @@ class ColumnPlanner {
       return Fail(
           ErrorKind::kData,
           "{}, which a load does not follow by itself; add --type {}=string --accept-changes "
-          "to keep old and new values as text, or --mode overwrite to discard the history",
+          "to keep old and new values as text, or --mode overwrite to discard the history, or "
+          "convert it with lakefeed migrate",
           change, selected.column->name);
     }
     plans_.changes.push_back(change);
@@ -386,6 +380,11 @@ class ColumnPlanner {
 };
 
 }  // namespace
+
+bool DropsTrailingZeros(const arrow::Field& stored, const arrow::DataType& type) {
+  return IsText(type) && stored.type()->id() == arrow::Type::DECIMAL128 &&
+         delta::FieldMetadata(stored).contains(kInferredFor);
+}
 
 bool ColumnPlan::is_lossless() const {
   if (trim || mask == Mask::kNull) return false;

@@ -11,6 +11,16 @@
 
 namespace lakefeed::history {
 
+// On a field whose type was chosen from the data: the declaration it was chosen for, and the
+// choice, where the field has another type.
+inline constexpr const char* kInferredFor = "lakefeed.inferredFor";
+inline constexpr const char* kInferredType = "lakefeed.inferredType";
+// On a field whose type sql2deltalake chose: the declaration for as long as which that type stays.
+inline constexpr const char* kKeptFor = "lakefeed.keptFor";
+
+/// Whether the field's decimals lose their trailing zeros when it gets that type.
+bool DropsTrailingZeros(const arrow::Field& stored, const arrow::DataType& type);
+
 /// One stored column, and where its values come from.
 struct ColumnPlan {
   delta::FieldPtr field;

@@ -177,11 +177,66 @@ Status KeepMaskedOutOfIndex(const LoadOptions& options, const db::Relation& rela
               hashes_row ? plan.version->name : Quote(plan.version->name, '\''));
 }
 
+Status PlanMonths(const LoadOptions& options, const HistoryTable* stored, Plan& plan) {
+  const bool was = stored != nullptr && stored->by_month();
+  plan.by_month = options.by_month.value_or(was);
+  if (plan.by_month == was || !plan.continues_history) return Status::OK();
+  return Fail(ErrorKind::kUsage,
+              "{0} is {1}partitioned by load month; change that with: lakefeed migrate {0} "
+              "--partition-by {2}",
+              stored->table.location(), was ? "" : "not ", was ? "none" : "load_month");
+}
+
+void PlanSchemas(const HistoryTable* kept, Plan& plan) {
+  arrow::FieldVector fields;
+  for (const ColumnPlan& column : plan.columns) fields.push_back(column.field);
+  plan.data_schema = arrow::schema(fields);
+  arrow::FieldVector own = plan.settings.mirror ? arrow::FieldVector() : SystemFields();
+  if (plan.by_month) own.push_back(LoadMonthField());
+  for (const auto& field : own)
+    fields.push_back(kept != nullptr ? kept->table.schema()->GetFieldByName(field->name()) : field);
+  plan.table_schema = arrow::schema(std::move(fields));
+}
+
+/// Why a load could not tell the rows that were erased by this column. Empty if it can.
+std::string_view WhyUnrecognisable(const std::string& name, const Plan& plan, const Shape& before) {
+  const auto position = FindName(plan.data_schema->field_names(), name);
+  if (!position || !plan.columns[*position].source) return "is no longer loaded";
+  const ColumnPlan& column = plan.columns[*position];
+  const Shape& shape = plan.settings.shape;
+  if (column.mask != StoredMask(before, name) ||
+      (column.mask == Mask::kHash && before.mask_key_id != shape.mask_key_id)) {
+    return "is now masked otherwise";
+  }
+  const bool trimmed =
+      column.field->type()->id() == arrow::Type::STRING && before.trim != shape.trim;
+  return trimmed ? "is now trimmed otherwise" : "";
+}
+
+Status PlanErased(const HistoryTable& stored, Plan& plan) {
+  auto lists = ErasedListsOf(stored.table.snapshot().metadata.configuration, EraseSecret());
+  ARROW_RETURN_NOT_OK(About(stored.table.location(), lists.status()));
+  plan.erased = std::move(*lists);
+  if (!plan.erased) return Status::OK();
+  for (const ErasedList& list : *plan.erased) {
+    for (const std::string& name : list.columns()) {
+      const std::string_view why = WhyUnrecognisable(name, plan, stored.settings.shape);
+      if (!why.empty()) return CannotRecognise(list, name, why);
+      // A list of keys and versions would show those rows as new each time.
+      if (!FindName(plan.settings.key, name)) plan.by_version = false;
+    }
+  }
+  return Status::OK();
+}
+
 std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
   Json parts = {relation.identity, relation.fingerprint, ToJson(plan.settings.shape),
                 plan.version ? plan.version->name : ""};
   for (const ColumnPlan& column : plan.columns) {
     parts.push_back({column.source_name, column.field->name(), column.field->type()->ToString()});
+  }
+  if (plan.erased) {
+    for (const ErasedList& list : *plan.erased) parts.push_back({list.name(), list.size()});
   }
   return fmt::format("{:016x}", HashBytes(DumpJson(parts)));
 }
@@ -211,16 +266,14 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
   plan.settings.dropped_columns = std::move(columns.dropped);
   plan.schema_changes = std::move(columns.changes);
   plan.retyped = columns.retyped;
-  if (plan.continues_history) plan.settings.former_keys = stored->settings.former_keys;
-
-  arrow::FieldVector fields;
-  for (const ColumnPlan& column : plan.columns) fields.push_back(column.field);
-  plan.data_schema = arrow::schema(fields);
-  for (const auto& system : mirror ? arrow::FieldVector() : SystemFields()) {
-    fields.push_back(plan.continues_history ? stored->table.schema()->GetFieldByName(system->name())
-                                            : system);
+  if (stored != nullptr) plan.settings.current_tables = stored->settings.current_tables;
+  if (plan.continues_history) {
+    plan.settings.former_keys = stored->settings.former_keys;
+    plan.settings.pruned_before_micros = stored->settings.pruned_before_micros;
   }
-  plan.table_schema = arrow::schema(std::move(fields));
+  ARROW_RETURN_NOT_OK(PlanMonths(options, stored, plan));
+
+  PlanSchemas(plan.continues_history ? stored : nullptr, plan);
 
   ARROW_RETURN_NOT_OK(PlanKey(options, relation, stored, plan));
   ARROW_ASSIGN_OR_RAISE(plan.version, ChooseVersion(options, plan.settings.shape, relation));
@@ -239,6 +292,7 @@ Result<Plan> MakePlan(const LoadOptions& options, db::Source& source, const Hist
   if (UsesCursor(options.mode)) {
     ARROW_ASSIGN_OR_RAISE(plan.cursor, ChooseCursor(options.mode, plan));
   }
+  if (stored != nullptr) ARROW_RETURN_NOT_OK(PlanErased(*stored, plan));
   plan.fingerprint = Fingerprint(plan, relation);
   return plan;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lakefeed/history/format/erased_keys.h"
 #include "lakefeed/history/plan/column_plan.h"
 
 namespace lakefeed::history {
@@ -44,6 +45,9 @@ struct Plan {
   /// differently.
   bool respelled = false;
   bool key_respelled = false;  ///< The same, for its key.
+
+  bool by_month = false;
+  ErasedLists erased;  ///< Null if no key was erased.
 
   /// Whether all of the key's columns have a property, such as &ColumnPlan::is_lossless.
   bool KeyIs(bool (ColumnPlan::*property)() const) const {

@@ -89,12 +89,14 @@ class ShapeEditor {
     }
     shape_.renames.erase(column);
     shape_.stored_names.erase(column);
+    if (target == column) shape_.moved.erase(StoredName(column));
     if (target != column) shape_.renames[column] = target;
     return Status::OK();
   }
 
   Status Retype(const std::string& name, const std::string& type_name) {
     ARROW_ASSIGN_OR_RAISE(const std::string column, Resolve(name, "--type"));
+    if (Lower(type_name) == "auto") shape_.stored_types.erase(TargetName(shape_, column));
     shape_.types.erase(column);
     if (Lower(type_name) == "auto") return Status::OK();
     const auto type = delta::ParseTypeName(type_name);
@@ -157,10 +159,12 @@ Names Departures(const HistoryTable& stored, const Shape& after, const db::Relat
     }
     if (!field || !was_selected) continue;
     note("--rename " + name, TargetName(before, name), TargetName(after, name));
-    const std::string type = ValueOr(after.types, name, "auto");
-    if (type != delta::TypeName(*stored.data_schema->field(*field)->type())) {
-      note("--type " + name, ValueOr(before.types, name, "auto"), type);
-    }
+    const auto type_in = [&](const Shape& shape) {
+      const std::string chosen = ChosenType(shape, name);
+      return chosen.empty() ? "auto" : chosen;
+    };
+    if (type_in(after) != delta::TypeName(*stored.data_schema->field(*field)->type()))
+      note("--type " + name, type_in(before), type_in(after));
   }
   return changes;
 }
@@ -207,12 +211,24 @@ std::optional<Mask> StoredMask(const Shape& shape, const std::string& stored_nam
 }
 
 std::string TargetName(const Shape& shape, const std::string& source_name) {
-  const std::string usual = StoredName(ValueOr(shape.renames, source_name, source_name));
-  return ValueOr(shape.stored_names, source_name, usual);
+  std::string name = StoredName(ValueOr(shape.renames, source_name, source_name));
+  if (!shape.renames.contains(source_name)) name = ValueOr(shape.moved, name, name);
+  return ValueOr(shape.stored_names, source_name, name);
+}
+
+std::string ChosenType(const Shape& shape, const std::string& source_name) {
+  return ValueOr(shape.types, source_name,
+                 ValueOr(shape.stored_types, TargetName(shape, source_name), ""));
 }
 
 bool IsSelected(const Shape& shape, const std::string& source_name) {
-  return (shape.columns.empty() || Contains(shape.columns, source_name)) &&
+  // After a migration, the source may have a column under its old name or its new one.
+  const bool is_new_name = std::ranges::any_of(
+      shape.moved, [&](const auto& move) { return move.second == source_name; });
+  const auto is_it = [&](const std::string& listed) {
+    return listed == source_name || (is_new_name && TargetName(shape, listed) == source_name);
+  };
+  return (shape.columns.empty() || std::ranges::any_of(shape.columns, is_it)) &&
          !Contains(shape.exclude, source_name);
 }
 

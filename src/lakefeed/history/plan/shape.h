@@ -11,6 +11,9 @@ namespace lakefeed::history {
 /// The stored name of a source column under `shape`.
 std::string TargetName(const Shape& shape, const std::string& source_name);
 
+/// The type that --type or a migration asks for. Empty if neither does.
+std::string ChosenType(const Shape& shape, const std::string& source_name);
+
 bool IsSelected(const Shape& shape, const std::string& source_name);
 
 /// The mask of the column that is stored under that name.

@@ -100,6 +100,7 @@ Result<Json> ShipSession(const Session& session, const Plan& plan) {
                 {"file_bytes", OrNull(options.target_file_bytes)},
                 {"batch_rows", OrNull(options.batch_rows)}};
   ARROW_ASSIGN_OR_RAISE(order["plan"], ShipPlan(plan));
+  if (plan.erased) order["erase_secret"] = EraseSecret();
   if (session.history) {
     order["stored_settings"] = WithSettings({}, session.history->settings);
     order["stored_columns"] = session.history->data_schema->field_names();
@@ -141,6 +142,11 @@ Result<std::unique_ptr<TaskSession>> TaskSession::Make(const Json& order,
   Session& session = made->session_;
   ARROW_ASSIGN_OR_RAISE(session.plan, ReceivePlan(order.at("plan")));
   if (!table.snapshot().exists()) return made;
+  if (const auto secret = StringMember(order, "erase_secret")) {
+    if (!secret->empty()) RegisterSecret(*secret);
+    ARROW_ASSIGN_OR_RAISE(session.plan.erased,
+                          ErasedListsOf(table.snapshot().metadata.configuration, *secret));
+  }
   HistoryTable history{table};
   ARROW_ASSIGN_OR_RAISE(history.settings, ParseSettings(StringMapOf(order.at("stored_settings"))));
   ARROW_ASSIGN_OR_RAISE(history.data_schema,

@@ -50,7 +50,7 @@ Result<Sequel> SequelOf(const delta::Table& latest, const Json& ticket) {
     const Result<delta::Actions> commit = latest.ReadCommit(version);
     if (IsKind(commit.status(), ErrorKind::kNotFound)) return Sequel{.overtaken = true};
     ARROW_RETURN_NOT_OK(commit.status());
-    if (!commit->ChangesData()) continue;
+    if (!MayChangeCurrentRows(*commit)) continue;
     ARROW_ASSIGN_OR_RAISE(const bool is_ours,
                           sequel.landed ? false : IsAppendOf(latest, *commit, ticket));
     (is_ours ? sequel.landed : sequel.overtaken) = true;

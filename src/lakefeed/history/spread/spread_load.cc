@@ -134,9 +134,10 @@ Result<Json> PrepareLoad(const Json& arguments, const delta::Cluster& cluster, C
   const LoadOptions& options = request.options;
   // What a change of options implies would be forgotten if the append failed.
   if (options.mode == Mode::kOverwrite || options.mode == Mode::kMirror || options.dry_run ||
-      options.accept_changes) {
+      options.accept_changes || !options.current_table.empty()) {
     return Fail(ErrorKind::kUsage,
-                "the modes overwrite and mirror, dry_run and accept_changes are more than an "
+                "the modes overwrite and mirror, dry_run, accept_changes and current_table are "
+                "more than an "
                 "append; use lakefeed.spark.load for them");
   }
   return Load(request, cluster, /*leaves_append=*/true, context);

@@ -76,7 +76,7 @@ bool LatestKeys::IsInStep(const delta::Table& keys, int64_t version) const {
   }
   for (; version > *made_from; --version) {
     const auto commit = table.ReadCommit(version);
-    if (!commit.ok() || commit->ChangesData()) return false;
+    if (!commit.ok() || MayChangeCurrentRows(*commit)) return false;
   }
   return true;
 }

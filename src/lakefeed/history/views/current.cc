@@ -35,7 +35,8 @@ Status KeepAllButMarkers(const Workspace& workspace, const SchemaPtr& fields, co
 }
 
 Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, const Names& key,
-                           const TieBreak& ties, const Era& era, CurrentRows& current) {
+                           const TieBreak& ties, const Era& era, CurrentRows& current,
+                           bool with_markers = false) {
   EntrySetBuilder builder(workspace);
   ARROW_RETURN_NOT_OK(
       current.space.Scan(workspace, fields, [&](int worker, const BatchPtr& batch, int64_t first) {
@@ -67,7 +68,7 @@ Status KeepNewestOfEachKey(const Workspace& workspace, const SchemaPtr& fields, 
       return Status::OK();
     }));
     for (const KeyTable::Slot& newest : partition.table().slots()) {
-      if (!newest.absent) current.live.Insert(newest.seen);
+      if (with_markers || !newest.absent) current.live.Insert(newest.seen);
     }
     return Status::OK();
   });
@@ -159,6 +160,19 @@ Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTab
                           ? KeepAllButMarkers(workspace, fields, era, current)
                           : KeepNewestOfEachKey(workspace, fields, key, ties, era, current));
   return current;
+}
+
+Result<CurrentRows> FindNewestRows(const Workspace& workspace, const HistoryTable& history) {
+  ARROW_ASSIGN_OR_RAISE(RowSpace space,
+                        RowSpace::Make(history.table, history.table.snapshot().files));
+  const int64_t rows = space.rows();
+  CurrentRows newest{std::move(space), RowSet(rows)};
+  const Names& key = history.settings.key;
+  const TieBreak ties(history);
+  ARROW_ASSIGN_OR_RAISE(const SchemaPtr fields, SystemAnd(history, ties.With(key)));
+  ARROW_RETURN_NOT_OK(KeepNewestOfEachKey(workspace, fields, key, ties, {.until = kMaxMicros},
+                                          newest, /*with_markers=*/true));
+  return newest;
 }
 
 }  // namespace lakefeed::history

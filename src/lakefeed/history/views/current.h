@@ -39,4 +39,7 @@ Status CheckKeyIsKnown(const Workspace& workspace, const HistoryTable& history);
 Result<CurrentRows> FindCurrentRows(const Workspace& workspace, const HistoryTable& history,
                                     int64_t as_of_micros = kMaxMicros);
 
+/// Of all rows of a history with a key, the newest of each key, be it a delete marker or not.
+Result<CurrentRows> FindNewestRows(const Workspace& workspace, const HistoryTable& history);
+
 }  // namespace lakefeed::history

@@ -19,6 +19,8 @@ class RowSpace {
   static Result<RowSpace> Make(delta::Table table, std::vector<delta::DataFile> files);
 
   int64_t rows() const { return first_rows_.back(); }
+  const std::vector<delta::DataFile>& files() const { return files_; }
+  int64_t first_row(size_t file) const { return first_rows_[file]; }
 
   /// Calls `body(worker, batch, first_row)` for every batch, with files spread over the workers.
   Status Scan(const Workspace& workspace, const SchemaPtr& fields,

@@ -12,6 +12,7 @@
 #include "lakefeed/delta/scan/file_reader.h"
 #include "lakefeed/delta/write/input.h"
 #include "lakefeed/delta/write/pending.h"
+#include "lakefeed/history/format/erased_keys.h"
 #include "lakefeed/history/format/settings.h"
 #include "lakefeed/sync/lake/definition.h"
 #include "lakefeed/sync/lake/findings.h"
@@ -65,6 +66,7 @@ class TableSink : public db::Sink {
     const delta::Snapshot& planned = transaction_.planned();
     ARROW_ASSIGN_OR_RAISE(rules_, delta::RowRules::Of(planned));
     for (const db::SinkColumn& column : plan_.columns) names_.push_back(column.name);
+    ARROW_RETURN_NOT_OK(FindErased());
     files_ = delta::ChangeOptions{.budget = budget_}.FilesFor(planned);
     const bool by_key = plan_.merging != db::Merging::kInsert && !ReplacesAll(plan_);
     if (by_key) transaction_.NoteRead({});
@@ -82,7 +84,8 @@ class TableSink : public db::Sink {
     return changes;
   }
 
-  Status Write(const BatchPtr& rows) override {
+  Status Write(const BatchPtr& given) override {
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr rows, WithoutErased(given));
     ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector columns, Arranged(*rows, names_));
     BatchPtr whole;
     if (schema_ == transaction_.planned().schema) {
@@ -168,6 +171,31 @@ class TableSink : public db::Sink {
  private:
   const delta::Table& base() const { return transaction_.base(); }
 
+  Status FindErased() {
+    ARROW_ASSIGN_OR_RAISE(erased_,
+                          history::ErasedList::AllOf(base().snapshot().metadata.configuration,
+                                                     history::EraseSecret()));
+    for (const history::ErasedList& list : erased_) {
+      for (const std::string& name : list.columns()) {
+        if (!FindName(names_, name))
+          return history::CannotRecognise(list, name, "is no longer copied");
+      }
+    }
+    return Status::OK();
+  }
+
+  Result<BatchPtr> WithoutErased(BatchPtr rows) const {
+    for (const history::ErasedList& list : erased_) {
+      arrow::ArrayVector values;
+      for (const std::string& name : list.columns())
+        values.push_back(rows->column(FindName(names_, name).value_or(0)));
+      ARROW_ASSIGN_OR_RAISE(const auto digests, list.DigestsOf(values));
+      ARROW_ASSIGN_OR_RAISE(rows,
+                            KeepRows(rows, [&](int64_t row) { return !list.Has(digests[row]); }));
+    }
+    return rows;
+  }
+
   /// The columns of `rows` at their places in `schema_`, with null pointers at the others.
   Result<arrow::ArrayVector> Arranged(const arrow::RecordBatch& rows, const Names& names) const {
     arrow::ArrayVector columns(schema_->num_fields());
@@ -194,6 +222,7 @@ class TableSink : public db::Sink {
   db::SinkPlan plan_;
   Names names_;
   SchemaPtr schema_;  ///< The columns that are written: the table's, unless others keep values.
+  std::vector<history::ErasedList> erased_;
   delta::RowRules rules_;
   delta::FileOptions files_;
   std::unique_ptr<delta::TableWriter> writer_;  ///< One of these two is set.

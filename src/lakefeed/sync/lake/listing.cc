@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 #include <mutex>
+#include <set>
 
 #include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/log/listing.h"
-#include "lakefeed/storage/storage.h"
+#include "lakefeed/history/format/old_folder.h"
 #include "lakefeed/sync/plan/names.h"
 
 namespace lakefeed::sync {
@@ -16,10 +17,35 @@ Result<Names> Inside(storage::Storage& storage, const std::string& folder) {
   auto names = storage.List(folder);
   // A plain file cannot be listed.
   if (!names.ok() && !storage.is_remote() && !folder.empty() &&
-      std::filesystem::is_regular_file(storage.AbsoluteLocation() + "/" + folder)) {
+      !std::filesystem::is_directory(storage.AbsoluteLocation() + "/" + folder)) {
     return Names();
   }
   return names;
+}
+
+struct Folder {
+  std::string path;  ///< Empty for the root.
+  db::TableName name;
+};
+
+/// Whether it is a table. If not, `inner` gets what is in it.
+Result<bool> Explore(storage::Storage& root, const Folder& folder, std::vector<Folder>& inner) {
+  ARROW_ASSIGN_OR_RAISE(const Names names, Inside(root, folder.path));
+  if (Contains(names, delta::kLogFolder)) return true;
+  if (Contains(names, history::OldFolder::kHistory)) {
+    ARROW_ASSIGN_OR_RAISE(const auto own,
+                          root.OpenAlike(LocationOf(root.AbsoluteLocation(), {}) + folder.path));
+    ARROW_ASSIGN_OR_RAISE(const auto old, history::OldFolder::At(own));
+    if (old) return true;
+  }
+  const db::TableName& outer = folder.name;
+  const std::string schema = outer.schema.empty() ? outer.name : outer.schema + "." + outer.name;
+  for (const std::string& name : names) {
+    if (IsReservedFolder(name) || name == "lost+found") continue;
+    inner.push_back({folder.path.empty() ? name : fmt::format("{}/{}", folder.path, name),
+                     {schema, NameOfFolder(name)}});
+  }
+  return false;
 }
 
 }  // namespace
@@ -57,6 +83,42 @@ Result<db::TableList> ListLake(const Endpoint& lake,
   }));
   std::ranges::sort(list.tables, {}, &db::ListedTable::name);
   return list;
+}
+
+Result<std::vector<db::ListedTable>> FindTables(const Endpoint& root,
+                                                const Cancellation& cancellation) {
+  ARROW_ASSIGN_OR_RAISE(const auto storage,
+                        storage::OpenStorage(root.locator, root.storage_options));
+  std::vector<db::ListedTable> tables;
+  std::set<std::filesystem::path> seen;
+  for (std::vector<Folder> level(1); !level.empty();) {
+    // Links may lead to one folder twice, or round in a circle.
+    std::erase_if(level, [&](const Folder& folder) {
+      std::error_code ignored;
+      return !storage->is_remote() &&
+             !seen.insert(std::filesystem::weakly_canonical(
+                              storage->AbsoluteLocation() + "/" + folder.path, ignored))
+                  .second;
+    });
+    std::vector<Folder> next;
+    std::mutex mutex;
+    const int workers = storage->is_remote() ? storage::kParallelRequests : 1;
+    ARROW_RETURN_NOT_OK(RunTasks(level.size(), workers, cancellation, [&](int, size_t index) {
+      const Folder& folder = level[index];
+      std::vector<Folder> inner;
+      ARROW_ASSIGN_OR_RAISE(const bool is_table, Explore(*storage, folder, inner));
+      const std::scoped_lock lock(mutex);
+      if (is_table)
+        tables.push_back({folder.name, folder.path.empty()
+                                           ? root.locator
+                                           : LocationOf(root.locator, {}) + folder.path});
+      next.insert(next.end(), inner.begin(), inner.end());
+      return Status::OK();
+    }));
+    level = std::move(next);
+  }
+  std::ranges::sort(tables, {}, &db::ListedTable::name);
+  return tables;
 }
 
 }  // namespace lakefeed::sync

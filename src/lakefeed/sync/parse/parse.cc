@@ -18,7 +18,7 @@ constexpr auto kJobKeys =
 constexpr auto kSettings = std::to_array<std::string_view>(
     {"connections", "max_workers", "memory", "retry_count", "retry_delay_seconds", "snapshot_age",
      "slot", "max_retained_wal", "dry_run", "verbose", "progress_mode", "batch_size",
-     "drop_extra_columns", "use_transaction"});
+     "drop_extra_columns", "use_transaction", "runs"});
 constexpr auto kVerbosities = std::to_array<std::string_view>({"standard", "detailed", "none"});
 constexpr auto kProgressModes = std::to_array<std::string_view>({"multi_line", "one_line", "none"});
 constexpr int kMostConnections = 256;
@@ -46,6 +46,15 @@ void ReadEnds(const Node& root, Job& job, NodeReader& in, Context& context) {
   }
 }
 
+std::string RunsLocation(const Node& runs, const Endpoint& target, NodeReader& in) {
+  const std::string given = in.Text(runs).value_or("");
+  if (Lower(given) == "false") return "";
+  if (!given.empty() && Lower(given) != "true") return given;
+  if (target.engine && !given.empty())
+    in.Refuse(runs, "a folder or URL, since the target is a database");
+  return target.engine ? "" : RunsOf(target.locator);
+}
+
 void ReadSettings(const Node& settings, ParsedJob& parsed, NodeReader& in) {
   Job& job = parsed.job;
   in.Keys(settings, kSettings, "'settings'");
@@ -60,6 +69,7 @@ void ReadSettings(const Node& settings, ParsedJob& parsed, NodeReader& in) {
   job.slot = in.Text(settings["slot"]).value_or("");
   in.Check(settings["slot"], history::CheckSlotName(job.slot));
   job.max_retained_wal_bytes = in.Size(settings["max_retained_wal"]);
+  job.runs = RunsLocation(settings["runs"], job.target, in);
   job.dry_run = in.Flag(settings["dry_run"]).value_or(false);
   parsed.progress_mode =
       in.Choice(settings["progress_mode"], kProgressModes).value_or(parsed.progress_mode);
@@ -140,6 +150,7 @@ Result<ParsedJob> ReadJobFile(const std::string& path, Context& context) {
   Result<Node> root = ReadDocument(path, context);
   Result<ParsedJob> parsed = root.ok() ? Read(std::move(*root), context) : root.status();
   ARROW_RETURN_NOT_OK(About(path, parsed.status()));
+  parsed->job.name = std::filesystem::path(path).stem();
   parsed->folder = std::filesystem::absolute(path, ignored).parent_path();
   return parsed;
 }

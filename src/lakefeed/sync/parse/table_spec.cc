@@ -5,6 +5,7 @@
 
 #include "lakefeed/db/filter.h"
 #include "lakefeed/sync/copy/watermark_file.h"
+#include "lakefeed/sync/parse/upkeep.h"
 #include "lakefeed/sync/plan/names.h"
 
 namespace lakefeed::sync {
@@ -22,7 +23,8 @@ constexpr auto kKeys = std::to_array<std::string_view>({
     "watermark_storage", "watermark_key", "watermark_comparison", "expect", "max_deletes",
     "transform", "arrow_transform", "on_batch", "timeout", "workers", "max_rows_per_second",
     "detect", "delta_column", "schema_drift", "accept_changes", "range_digests", "commit_size",
-    "target_file_size", "use_transaction", "count_source_rows"});
+    "target_file_size", "use_transaction", "count_source_rows", "partition_by", "current", "prune",
+    "optimize", "vacuum"});
 constexpr auto kModes = std::to_array<std::string_view>({
     "append", "insert_only", "upsert", "snapshot", "soft_delete", "append_staging", "full_refresh",
     "history", "mirror", "force_full", "append_inserts", "simple_delta", "simple_delta_check",
@@ -96,6 +98,7 @@ class SpecReader {
     ReadIncremental();
     ReadExpectations();
     ReadFunctions();
+    ReadCare();
     spec_.type_overrides = in_.Map(all_["type_overrides"]);
     spec_.drop_extra_columns = in_.Flag(all_["drop_extra_columns"]).value_or(false);
     spec_.timeout_ms = in_.DurationMs(all_["timeout"]);
@@ -257,6 +260,32 @@ class SpecReader {
       spec_.expect.ranges.push_back({range.key, in_.Text(range["min"]), in_.Text(range["max"])});
       if (range["min"].is_null() && range["max"].is_null()) in_.Refuse(range, "'min' or 'max'");
     }
+  }
+
+  /// A key for some tables only. As a default it passes over the others.
+  const Node& IfItSuits(const char* key, bool suits, std::string_view what) {
+    if (!suits && !own_[key].is_null())
+      in_.Reject(own_[key], fmt::format("'{}' is for {}", key, what));
+    return all_[suits ? key : ""];
+  }
+
+  void ReadCare() {
+    const bool is_history = !spec_.copy_mode && spec_.load.mode != history::Mode::kMirror;
+    const auto of_history = [&](const char* key) -> const Node& {
+      return IfItSuits(key, is_history, "the modes that keep a history");
+    };
+    const auto of_delta = [&](const char* key) -> const Node& {
+      return IfItSuits(key, !job_.target.engine, "Delta tables");
+    };
+    spec_.upkeep = ReadUpkeep(of_history("prune"), of_delta("optimize"), of_delta("vacuum"), in_);
+    if (const auto by = in_.Choice(of_history("partition_by"), Words<2>{"load_month", "none"}))
+      spec_.load.by_month = by == "load_month";
+    using Kind = CurrentPlace::Kind;
+    const std::string current = in_.Text(of_history("current")).value_or("");
+    if (current.empty() || Lower(current) == "false") return;
+    const bool for_one = own_.Has("current") && !SplitName(spec_.source).is_pattern;
+    spec_.current = {for_one ? Kind::kAt : Kind::kUnder, current};
+    if (Lower(current) == "true") spec_.current = {Kind::kBeside};
   }
 
   void ReadFunctions() {

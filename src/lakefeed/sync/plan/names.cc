@@ -122,4 +122,6 @@ std::string LocationOf(const std::string& root, const db::TableName& table) {
   return location + FolderFor(table.name);
 }
 
+std::string RunsOf(const std::string& root) { return LocationOf(root, {}) + "_lakefeed_runs"; }
+
 }  // namespace lakefeed::sync

@@ -32,4 +32,7 @@ std::string NameOfFolder(std::string_view folder);
 /// ROOT/schema/table, or ROOT/table.
 std::string LocationOf(const std::string& root, const db::TableName& table);
 
+/// The table of runs of the jobs that write to ROOT.
+std::string RunsOf(const std::string& root);
+
 }  // namespace lakefeed::sync

@@ -289,6 +289,14 @@ bool WritesToItsSource(const Job& job) {
                                      storage::LocalPath(job.target.locator).ValueOr(""), ignored);
 }
 
+std::string CurrentTableOf(const Job& job, const Task& task) {
+  const CurrentPlace& current = task.spec->current;
+  if (current.kind == CurrentPlace::Kind::kBeside)
+    return LocationOf(job.target.locator, {task.to.schema, task.to.name + "_current"});
+  return current.kind == CurrentPlace::Kind::kUnder ? LocationOf(current.location, task.to)
+                                                    : current.location;
+}
+
 bool IsOurOwn(const db::TableName& table) {
   return table.name == "__syncdb_watermarks" || table.name.starts_with("__lakefeed_");
 }

@@ -29,6 +29,9 @@ struct Task {
 /// Whether a database destination keeps watermarks or staged rows in it. Patterns pass over it.
 bool IsOurOwn(const db::TableName& table);
 
+/// Empty if the task keeps none.
+std::string CurrentTableOf(const Job& job, const Task& task);
+
 bool WritesToItsSource(const Job& job);
 
 struct Tasks {
