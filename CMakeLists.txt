@@ -16,6 +16,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 

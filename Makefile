@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SECONDS_EACH ?= 600
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test lint format sanitize fuzz soak bench clean
 
 build: .venv/.build
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
@@ -28,6 +29,25 @@ format: .venv/.lint
 	$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff check --quiet --fix-only .
 	$(BIN)/ruff format .
+
+sanitize: build/address/build.ninja build/thread/build.ninja
+	for kind in address thread; do \
+		cmake --build build/$$kind --target lakefeed_tests && \
+		TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" build/$$kind/tests/lakefeed_tests --gtest_brief=1 || exit; \
+	done
+
+fuzz: build/address/build.ninja
+	cmake --build build/address --target fuzzers
+	scripts/fuzz.sh build/address $(SECONDS_EACH) $(TARGETS)
+
+build/%/build.ninja: | .venv/.build
+	scripts/system_packages.sh clang
+	cmake -S . -B build/$* -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DLAKEFEED_SANITIZE=$* \
+		-DLAKEFEED_TESTS=ON -DLAKEFEED_PYARROW=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python)
+
+soak: build .venv/.test
+	cmake --build build --target fault_injection
+	$(BIN)/python bench/soak.py
 
 bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/loads.py --chart docs/load-speed.svg

@@ -1,6 +1,7 @@
 # Under pip, Arrow comes from the pyarrow wheel, so that a Python process holds only one Arrow.
 add_library(lakefeed_arrow INTERFACE)
-if(SKBUILD)
+option(LAKEFEED_PYARROW "Take Arrow from the pyarrow of Python_EXECUTABLE" ${SKBUILD})
+if(SKBUILD OR LAKEFEED_PYARROW)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"

@@ -2,7 +2,7 @@
 # Installs the Debian or Ubuntu packages that one kind of work needs, if any are missing.
 set -euo pipefail
 
-case "${1:?usage: system_packages.sh build|test|lint|bench|go|npm}" in
+case "${1:?usage: system_packages.sh build|test|lint|clang|bench|go|npm}" in
   build)
     packages=(g++ cmake ninja-build ccache python3-dev python3-venv libpq-dev libssl-dev libsqlite3-dev
       libsimdjson-dev nlohmann-json3-dev libxxhash-dev libzstd-dev libfmt-dev libcli11-dev libgtest-dev
@@ -11,6 +11,7 @@ case "${1:?usage: system_packages.sh build|test|lint|bench|go|npm}" in
   test)
     packages=(postgresql pgbouncer openssl default-jre-headless maven
       mariadb-server-core mariadb-client-core odbc-postgresql odbc-mariadb) ;;
+  clang) packages=(clang-19 lld-19 llvm-19 libclang-rt-19-dev) ;;
   bench) packages=(time) ;;
   go) packages=(golang-go) ;;
   npm) packages=(npm) ;;
