@@ -46,6 +46,7 @@ build/%/build.ninja: | .venv/.build
 		-DLAKEFEED_TESTS=ON -DLAKEFEED_PYARROW=ON -DPython_EXECUTABLE=$(abspath $(BIN)/python)
 
 soak: build .venv/.test
+	scripts/system_packages.sh bench
 	cmake --build build --target fault_injection
 	$(BIN)/python bench/soak.py
 
