@@ -51,6 +51,7 @@ __all__ = [
     "VacuumResult",
     "VerifyResult",
     "WriteResult",
+    "__version__",
     "catalog",
     "drop_slot",
     "erase",

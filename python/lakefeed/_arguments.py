@@ -3,8 +3,10 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 
@@ -13,6 +15,8 @@ from lakefeed.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 StorageOptions = Mapping[str, object] | None
+
+_PARAMETER_KINDS = {datetime: "datetime", date: "date", time: "time", Decimal: "decimal"}
 
 
 def _plain(value: object) -> object:
@@ -38,6 +42,26 @@ def encode(arguments: Mapping[str, object] | PathLike) -> str:
     except (TypeError, ValueError):
         raise UsageError("an argument holds NaN, text that is not Unicode, or an odd key") from None
     return text
+
+
+def parameters(values: Any) -> list[object]:
+    """The values for a condition's `?`, as the engine takes them."""
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
+        raise UsageError("params must be a list, with one value for each ?")
+    return [_parameter(value) for value in values]
+
+
+def _parameter(value: Any) -> object:
+    if isinstance(value, bytes | bytearray | memoryview):
+        return {"kind": "bytes", "value": value.hex()}
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        value = Decimal(value)
+    for type_, kind in _PARAMETER_KINDS.items():
+        if isinstance(value, type_):
+            return {"kind": kind, "value": f"{value:f}" if type_ is Decimal else str(value)}
+    if type(value).__module__ == "numpy" and value.dtype.kind in "biuf":
+        return value.item()
+    return str(value) if isinstance(value, UUID) else value
 
 
 def arrow_stream(data: Any) -> object:

@@ -7,6 +7,7 @@ import signal
 import sys
 
 from lakefeed import _engine
+from lakefeed._notices import logger
 from lakefeed.errors import CheckError, DataError, Error, RetryableError, UsageError
 
 _KINDS = {
@@ -41,7 +42,7 @@ def main(descriptor: int) -> int:
         signal.signal(number, _stop)
     if request["command"] == "sql":
         signal.signal(signal.SIGPIPE, _stop_quietly)
-    logging.getLogger("lakefeed").addHandler(_Notes())
+    logger.addHandler(_Notes())
     try:
         # Here, since without DuckDB it raises an error to report.
         from lakefeed.sql import commands

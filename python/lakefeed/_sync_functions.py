@@ -20,7 +20,7 @@ import pyarrow as pa
 from lakefeed._arguments import arrow_stream
 from lakefeed._sync_columns import batch_of
 from lakefeed.errors import DataError, Error, UsageError
-from lakefeed.sync_results import TableSyncResult
+from lakefeed.sync_results import table_result
 
 Function = Callable[[Any], Any]
 
@@ -86,7 +86,7 @@ class Functions:
 
     def on_batch(self, name: str, result: str) -> str | None:
         function, lock = self._known[name]
-        so_far = TableSyncResult.from_json(json.loads(result))
+        so_far = table_result(json.loads(result))
         with lock:
             return self._guarded(name, partial(self.call, partial(function, so_far)))
 

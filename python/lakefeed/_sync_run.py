@@ -1,48 +1,25 @@
 """Runs a job for the functions of `lakefeed.sync` and for the SyncDB class."""
 
 import json
-import logging
 import queue
 import threading
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
 from typing import Any, TextIO
-from uuid import UUID
 
 from lakefeed import _engine
-from lakefeed._arguments import PathLike, encode
+from lakefeed._arguments import PathLike, encode, parameters
+from lakefeed._notices import log_notices
 from lakefeed._sync_functions import Functions
 from lakefeed.errors import Error, UsageError, from_engine
 from lakefeed.sync_results import ExpectationWarning, SyncError, SyncResults, TableSyncResult
 
 _FUNCTION_KEYS = ("transform", "arrow_transform", "on_batch")
-_KINDS = {datetime: "datetime", date: "date", time: "time", Decimal: "decimal"}
 _FAILURES_NAMED = 5
-
-
-def parameters(values: Any) -> list[object]:
-    """The values for a condition's `?`, as the engine takes them."""
-    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
-        raise UsageError("params must be a list, with one value for each ?")
-    return [_parameter(value) for value in values]
-
-
-def _parameter(value: Any) -> object:
-    if isinstance(value, bytes | bytearray | memoryview):
-        return {"kind": "bytes", "value": value.hex()}
-    if isinstance(value, int) and not -(2**63) <= value < 2**63:
-        value = Decimal(value)
-    for type_, kind in _KINDS.items():
-        if isinstance(value, type_):
-            return {"kind": kind, "value": f"{value:f}" if type_ is Decimal else str(value)}
-    if type(value).__module__ == "numpy" and value.dtype.kind in "biuf":
-        return value.item()
-    return str(value) if isinstance(value, UUID) else value
 
 
 def _exact(value: object) -> object:
@@ -116,8 +93,7 @@ class Job:
         if summary and text:
             summary.write(text)
         results = SyncResults(json.loads(report))
-        for notice in results.notices:
-            logging.getLogger("lakefeed").warning("%s", notice)
+        log_notices(results.notices)
         return results
 
     def _serving(self, work: Callable[[], Any], stop: Callable[[BaseException], None]) -> Any:

@@ -70,8 +70,6 @@ def iter_changes(
 
     With `follow` it looks for new commits every `interval`, by default ten seconds.
     """
-    if isinstance(interval, timedelta):
-        interval = interval.total_seconds()
     if isinstance(interval, int | float):
         interval = f"{interval * 1000:.0f}ms"
     table = _engine.Table.open(encode({"target": target, "storage_options": storage_options}))

@@ -1,15 +1,15 @@
 """Loading a table, and comparing it with its source."""
 
 import json
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Literal, TypedDict, Unpack
 
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, StorageOptions, encode
+from lakefeed._notices import logger
 
 Mode = Literal[
     "history",
@@ -56,7 +56,7 @@ class LoadOptions(SourceOptions, total=False):
     target_file_size: int | str | None
     dry_run: bool
     follow: bool
-    interval: str | None
+    interval: str | timedelta | None
     slot: str | None
     commit_size: int | str | None
     partition_by: Literal["load_month", "none"] | None
@@ -145,7 +145,7 @@ def _load(tables: Sequence[Mapping[str, object]], on_load: OnLoad | None) -> lis
             raised.append(error)
             return False
 
-    retrying = partial(logging.getLogger("lakefeed").warning, "will try again: %s")
+    retrying = partial(logger.warning, "will try again: %s")
     results = _engine.load([encode(table) for table in tables], loaded, retrying)
     if raised:
         raise raised[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, encode
+from lakefeed._quoting import quoted
 from lakefeed._sync_run import Job
 from lakefeed.errors import UsageError
 from lakefeed.sync_results import SyncResults
@@ -73,20 +74,16 @@ def sync_tables(
     other failure raises `SyncError` once all tables have run, unless `raise_errors` is False.
     """
     job = _job(source, target, tables, defaults or {}, settings)
-    return _run(job, raise_errors, True, select=select, retry_failed=retry_failed)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return _run(job, raise_errors, shown=True, select=select, retry_failed=retry_failed)
 
 
 def schema_spec(schema: str | None, destination_schema: str | None, exclude: Any) -> dict[str, Any]:
     """The entry for all tables of a schema."""
     if not isinstance(schema, str | None) or not isinstance(destination_schema, str | None):
         raise UsageError("a schema's name must be text")
-    spec = {"source": f"{_quoted(schema)}.*" if schema else "*", "exclude": exclude or []}
+    spec = {"source": f"{quoted(schema)}.*" if schema else "*", "exclude": exclude or []}
     if destination_schema:
-        spec["destination"] = f"{_quoted(destination_schema)}.*"
+        spec["destination"] = f"{quoted(destination_schema)}.*"
     return spec
 
 
@@ -111,13 +108,8 @@ def sync_schema(
     settings = {key: options.pop(key) for key in _SETTINGS & options.keys()}
     spec = schema_spec(schema, destination_schema, exclude)
     spec |= {"table_prefix": table_prefix, "table_suffix": table_suffix, **options}
-    return _run(
-        _job(source, target, [spec], {}, settings),
-        raise_errors,
-        True,
-        select=select,
-        retry_failed=retry_failed,
-    )
+    job = _job(source, target, [spec], {}, settings)
+    return _run(job, raise_errors, shown=True, select=select, retry_failed=retry_failed)
 
 
 def sync_job(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any
 
 from lakefeed.errors import Error
 from lakefeed.loading import LoadResult, load_result
@@ -46,22 +46,22 @@ class TableSyncResult:
     def ok(self) -> bool:
         return self.error is None
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        """From a table as `lakefeed sync --json` prints it."""
-        result = cls(**fields)
-        if fields["load"]:
-            result.load = load_result(fields["load"])
-        if isinstance(mark := result.watermark_value, dict):
-            result.watermark_value = _WATERMARKS[mark["__syncdb_wm__"]](mark["value"])
-        return result
+
+def table_result(fields: dict[str, Any]) -> TableSyncResult:
+    """From a table as `lakefeed sync --json` prints it."""
+    result = TableSyncResult(**fields)
+    if fields["load"]:
+        result.load = load_result(fields["load"])
+    if isinstance(mark := result.watermark_value, dict):
+        result.watermark_value = _WATERMARKS[mark["__syncdb_wm__"]](mark["value"])
+    return result
 
 
 class SyncResults(list[TableSyncResult]):
     """One result for each table, in the job's order."""
 
     def __init__(self, report: dict[str, Any]) -> None:
-        super().__init__(map(TableSyncResult.from_json, report.get("tables", ())))
+        super().__init__(map(table_result, report.get("tables", ())))
         self.new_tables: list[str] = report.get("new_tables", [])
         self.vanished_tables: list[str] = report.get("vanished_tables", [])
         self.notices: list[str] = report.get("notices", [])

@@ -13,6 +13,7 @@ import pyarrow as pa
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, StorageOptions, arrow_stream, encode
 from lakefeed._display import as_html
+from lakefeed._quoting import quoted
 from lakefeed.changes import Changes, FeedOptions, Start
 from lakefeed.errors import UsageError
 from lakefeed.rows import Rows
@@ -47,6 +48,7 @@ class Table:
         *,
         timestamp: date | str | None = None,
     ) -> None:
+        # The engine holds a credential among them only by a handle.
         self._storage_options = dict(storage_options or {})
         self._target = os.fspath(target)
         self._table = _engine.Table.open(
@@ -166,7 +168,7 @@ class Table:
         connection = connection or duckdb.connect()
         name = name or f"lakefeed_{os.urandom(8).hex()}"
         connection.register(name, self.to_dataset())
-        return connection.sql('FROM "{}"'.format(name.replace('"', '""')))
+        return connection.sql(f"FROM {quoted(name)}")
 
     def to_spark(self, spark: Any, columns: Columns = None, where: str | None = None) -> Any:
         """A Spark data frame of this version, whose files the executors read."""
@@ -268,8 +270,6 @@ class Table:
         self, retain: timedelta | str | None = None, *, force: bool = False, dry_run: bool = False
     ) -> VacuumResult:
         """Deletes the files that were removed longer ago than `retain`, by default seven days."""
-        if isinstance(retain, timedelta):
-            retain = f"{int(retain.total_seconds())} seconds"
         arguments = encode({"retain": retain, "force": force, "dry_run": dry_run})
         return VacuumResult(**json.loads(self._table.perform("vacuum", arguments, None)[1]))
 

@@ -1,13 +1,12 @@
 """Rows between a database and a file."""
 
 import json
-import logging
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypedDict, Unpack
 
 from lakefeed import _engine
-from lakefeed._arguments import PathLike, StorageOptions, encode
-from lakefeed._sync_run import parameters
+from lakefeed._arguments import PathLike, StorageOptions, encode, parameters
+from lakefeed._notices import log_notices
 from lakefeed.sync import Endpoint
 
 
@@ -33,8 +32,7 @@ class ImportOptions(FileOptions, total=False):
 
 def _rows(answer: str) -> int:
     result = json.loads(answer)
-    for notice in result["notices"]:
-        logging.getLogger("lakefeed").warning("%s", notice)
+    log_notices(result["notices"])
     return int(result["rows"])
 
 

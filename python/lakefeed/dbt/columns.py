@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lakefeed._quoting import literal, quoted
 from lakefeed.sql.assignment import storable
-from lakefeed.sql.connection import Column, literal, quoted
+from lakefeed.sql.connection import Column
 
 # As they read back, so that the next run does not take them for a change of type.
 _READ_BACK_AS = {

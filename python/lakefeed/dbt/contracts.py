@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from lakefeed._quoting import quoted
 from lakefeed.dbt.session import Session
 from lakefeed.errors import CheckError, UsageError
-from lakefeed.sql.connection import quoted
 
 KEY_CONSTRAINTS = ("primary_key", "unique", "foreign_key")
 

@@ -6,6 +6,7 @@ from typing import Any
 from dbt.adapters.duckdb.environments.local import DuckDBConnectionWrapper, LocalEnvironment
 from dbt_common.invocation import get_invocation_id
 
+from lakefeed._quoting import quoted
 from lakefeed.dbt import views
 from lakefeed.dbt.catalog import Catalog
 from lakefeed.dbt.credentials import LakefeedCredentials
@@ -16,7 +17,6 @@ from lakefeed.dbt.settings import Settings
 from lakefeed.dbt.statements import Statements
 from lakefeed.dbt.tables import Target
 from lakefeed.sql import tokens
-from lakefeed.sql.connection import quoted
 
 _MIB = 2**20
 _UNITS = {"KiB": 2**10, "MiB": _MIB, "GiB": 2**30, "TiB": 2**40}

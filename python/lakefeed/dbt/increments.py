@@ -11,6 +11,7 @@ from typing import Any
 
 from dbt_common.exceptions import CompilationError
 
+from lakefeed._quoting import literal, quoted
 from lakefeed.dbt import contracts, merge_sql
 from lakefeed.dbt.columns import stored
 from lakefeed.dbt.merge_sql import DEST, SOURCE, with_dbt_aliases
@@ -18,7 +19,7 @@ from lakefeed.dbt.settings import listed, unquoted
 from lakefeed.dbt.tables import CHANGED, Target
 from lakefeed.errors import DataError, UsageError
 from lakefeed.sql.assignment import converted
-from lakefeed.sql.connection import Column, is_exact, literal, quoted
+from lakefeed.sql.connection import Column, is_exact
 from lakefeed.sql.scan import engine_name
 from lakefeed.writing import WriteResult
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lakefeed._quoting import literal, quoted
 from lakefeed.dbt.settings import listed, unquoted
 from lakefeed.errors import UsageError
 from lakefeed.sql import tokens
-from lakefeed.sql.connection import literal, quoted
 
 DEST, SOURCE = "DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE"
 SQL_CONFIGS = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from lakefeed.sql.connection import quoted
+from lakefeed._quoting import quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 from dbt.adapters.duckdb.utils import SourceConfig
 
+from lakefeed._quoting import literal
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.scans import scan_sql
 from lakefeed.dbt.warehouse import Options
 from lakefeed.errors import UsageError
-from lakefeed.sql.connection import literal
 
 OUR_PLUGINS = ("lakefeed", "duckrun")
 DELTA_MATERIALIZATIONS = ("table", "incremental", "delta", "seed", "snapshot", "view")

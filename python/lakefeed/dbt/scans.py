@@ -7,9 +7,9 @@ out the call, and that table is registered when DuckDB reports it missing.
 import re
 from dataclasses import dataclass
 
+from lakefeed._quoting import literal
 from lakefeed.errors import UsageError
 from lakefeed.sql.binding import Version
-from lakefeed.sql.connection import literal
 from lakefeed.sql.scan import Scan
 
 _FUNCTIONS = {"all": "delta_scan", "current": "delta_current", "validity": "delta_validity"}

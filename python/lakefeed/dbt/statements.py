@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from lakefeed._quoting import quoted
 from lakefeed.dbt.catalog import Catalog
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.session import Session
@@ -12,7 +13,6 @@ from lakefeed.dbt.tables import Target
 from lakefeed.dbt.views import is_native_table
 from lakefeed.dbt.warehouse import StoredView
 from lakefeed.errors import UsageError
-from lakefeed.sql.connection import quoted
 from lakefeed.sql.tokens import Cursor
 
 _EDITS = (("UPDATE",), ("DELETE", "FROM"), ("MERGE", "INTO"))

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 from dbt.adapters.events.logging import AdapterLogger
 
+from lakefeed._quoting import quoted
 from lakefeed.changes import write_changes
 from lakefeed.dbt.catalog import Catalog
 from lakefeed.dbt.columns import finite, stored
@@ -16,7 +17,7 @@ from lakefeed.dbt.settings import Settings, unquoted
 from lakefeed.dbt.warehouse import engine_options
 from lakefeed.errors import Error
 from lakefeed.sql.binding import Version
-from lakefeed.sql.connection import BATCH_ROWS, Column, quoted
+from lakefeed.sql.connection import BATCH_ROWS, Column
 from lakefeed.table import Table
 from lakefeed.writing import WriteResult, write
 

@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import astuple
 
+from lakefeed._quoting import literal, quoted
 from lakefeed.dbt.names import Name
 from lakefeed.dbt.session import Session
 from lakefeed.dbt.warehouse import StoredView
-from lakefeed.sql.connection import literal, quoted
 
 _MARK = "__lakefeed_stored"
 _PLACEHOLDER = re.compile(r"\ACatalog Error: Table with name __unreadable_([0-9a-f]+) ")

@@ -1,7 +1,6 @@
 """A load on the cluster, committed by the engine or appended by Spark."""
 
 import json
-import logging
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any, Unpack
 
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, encode
+from lakefeed._notices import log_notices
 from lakefeed.errors import UsageError
 from lakefeed.loading import LoadOptions, LoadResult, load_result, subject_of
 from lakefeed.spark import named_tables
@@ -53,8 +53,7 @@ def prepare(spark: Any, **options: Any) -> dict[str, str]:
     result = drive(call, task_runner(spark))
     if named_tables.is_name(target):
         named_tables.declare(spark, target, result["target"])
-    for notice in result["notices"] + result["schema_changes"]:
-        logging.getLogger("lakefeed").warning(notice)
+    log_notices(result["notices"] + result["schema_changes"])
     plan = {"target": result["target"], "ticket": result["ticket"]}
     reading = {"target": os.fspath(target), "plan": json.dumps(plan)}
     if storage := arguments.get("storage_options"):

@@ -30,7 +30,7 @@ def _folded(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-_NAMES = {
+NAMES = {
     _folded(name): name
     for name in [*_OTHER_NAMES, *_WITHOUT_EFFECT, *_OWN, *LoadOptions.__annotations__]
 }
@@ -55,9 +55,9 @@ def _typed(name: str, value: Any) -> Any:
 def arguments_of(options: Mapping[str, Any]) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for given, value in options.items():
-        if (known := _NAMES.get(_folded(given))) is None:
-            near = get_close_matches(_folded(given), _NAMES, 1)
-            hint = f"; did you mean '{_NAMES[near[0]]}'?" if near else ""
+        if (known := NAMES.get(_folded(given))) is None:
+            near = get_close_matches(_folded(given), NAMES, 1)
+            hint = f"; did you mean '{NAMES[near[0]]}'?" if near else ""
             raise UsageError(f"there is no option '{given}'{hint}")
         if value is None or known in _WITHOUT_EFFECT:
             continue

@@ -1,7 +1,6 @@
 """The data source: the rows of a prepared load or, without a target, of a whole table."""
 
 import json
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
+from lakefeed._notices import log_notices
 from lakefeed.errors import Error, UsageError
 from lakefeed.rows import Rows
 from lakefeed.spark.frames import rows_of, spark_schema, split
@@ -72,8 +72,7 @@ class LakefeedSource(DataSource):  # type: ignore[misc]
             self._schema = rows_of(table, "").schema
             return
         plan = json.loads(_engine.plan_slices(encode(arguments)))
-        for notice in plan["notices"]:
-            logging.getLogger("lakefeed").warning(notice)
+        log_notices(plan["notices"])
         self._rows = partial(_slice_rows, plan["order"])
         self._parts = plan["slices"]
         self._schema = self._rows("").schema

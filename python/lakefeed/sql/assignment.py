@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from lakefeed._quoting import literal, quoted
 from lakefeed.errors import UsageError
-from lakefeed.sql.connection import Column, Connection, is_exact, literal, quoted
+from lakefeed.sql.connection import Column, Connection, is_exact
 from lakefeed.sql.statements import Insert
 
 _TEXT = (

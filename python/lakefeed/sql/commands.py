@@ -2,26 +2,20 @@
 
 import json
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
+from lakefeed._quoting import quoted
 from lakefeed.errors import UsageError
 from lakefeed.sql import statements
 from lakefeed.sql.assignment import storable
 from lakefeed.sql.catalog import Catalog, Database
-from lakefeed.sql.connection import (
-    BATCH_ROWS,
-    Column,
-    Limits,
-    quoted,
-    retryable_reads,
-    translated_errors,
-)
-from lakefeed.sql.session import Session
+from lakefeed.sql.connection import BATCH_ROWS, Column, Limits, retryable_reads, translated_errors
+from lakefeed.sql.executor import Executor
 from lakefeed.sql.stream import Step, Stream
 from lakefeed.writing import WriteResult
 
@@ -35,9 +29,9 @@ def run_sql(flags: Flags, as_json: bool) -> None:
     path = flags.get("output")
     if path is not None and not isinstance(parsed[-1], statements.Query):
         raise UsageError("-o needs a query as the last statement")
-    with Session(_catalogs(flags), **_limits(flags)) as session, retryable_reads():
+    with closing(Executor(_catalogs(flags), **_limits(flags))) as executor, retryable_reads():
         for statement in parsed:
-            result = session.execute(statement)
+            result = executor.execute(statement)
             if isinstance(statement, statements.Insert | statements.CreateTable):
                 _report_write(".".join(statement.path), result, as_json)
             elif isinstance(statement, statements.Query) and statement.prefix:

@@ -14,6 +14,7 @@ import duckdb
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
+from lakefeed._quoting import quoted
 from lakefeed.errors import DataError, Error, RetryableError, UsageError
 
 BATCH_ROWS = 65_536
@@ -34,14 +35,6 @@ class Column:
 
 def is_exact(kind: Any) -> bool:
     return bool(kind.id == "decimal" or kind.id.endswith(("int", "integer")))
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def listed(columns: Sequence[Column]) -> str:

@@ -1,6 +1,5 @@
 """Keeps a table equal to a query."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -9,12 +8,15 @@ from typing import Literal, Self, Unpack
 
 import duckdb
 
+from lakefeed._notices import logger
+from lakefeed._quoting import quoted
 from lakefeed.errors import Error, RetryableError, UsageError
 from lakefeed.sql import inputs, statements
 from lakefeed.sql.assignment import Assignment, select_list
 from lakefeed.sql.binding import Binder, BoundQuery, Version
 from lakefeed.sql.catalog import CatalogsLike
-from lakefeed.sql.connection import Column, Limits, quoted, retryable_reads
+from lakefeed.sql.connection import Column, Limits, retryable_reads
+from lakefeed.sql.executor import Executor
 from lakefeed.sql.incremental.planner import Plan, make_plan
 from lakefeed.sql.incremental.selects import Aggregation
 from lakefeed.sql.incremental.work import (
@@ -30,7 +32,6 @@ from lakefeed.sql.inputs import Versions
 from lakefeed.sql.outputs.base import Output, State, Written, digest
 from lakefeed.sql.outputs.database import DatabaseOutput
 from lakefeed.sql.outputs.delta import DeltaOutput, NewTable
-from lakefeed.sql.session import Session
 from lakefeed.sql.statements import CreateTable, Insert
 
 # Versions that change no row of the output are not recorded until there are this many.
@@ -92,8 +93,8 @@ class Stream:
         self._replay = replay
         self._rebuild = rebuild
         self._new_table = NewTable(deletion_vectors, change_feed, partition_by)
-        self._session = Session(catalogs, **limits)
-        self._connection = self._session.connection
+        self._executor = Executor(catalogs, **limits)
+        self._connection = self._executor.connection
         self._planned: _Planned | None = None
         # What the output has recorded, and a later state that has the same rows.
         self._unrecorded: tuple[State | None, State] | None = None
@@ -102,7 +103,7 @@ class Stream:
         """What `--explain --json` prints. Nothing is written."""
         with self._connection.own_sources():
             plan = self._plan(self._latest_inputs()).plan
-        in_delta = not self._session.catalogs.database(self._insert.path)
+        in_delta = not self._executor.catalogs.database(self._insert.path)
         part = plan.totals if plan.totals and in_delta else plan.root
         return {
             "kind": "incremental" if part else "recompute",
@@ -114,7 +115,7 @@ class Stream:
     def step(self) -> Step:
         """Brings the output up to the inputs' latest versions or, under `replay`, their next."""
         for create in self._creations:
-            self._session.execute(replace(create, if_exists="ignore"))
+            self._executor.execute(replace(create, if_exists="ignore"))
         self._creations = []
         for _ in range(MAX_ATTEMPTS - 1):
             try:
@@ -137,11 +138,11 @@ class Stream:
                     if on_step and on_step(step) is False:
                         return
             except RetryableError as error:
-                logging.getLogger("lakefeed").warning("%s; trying again", error)
+                logger.warning("%s; trying again", error)
             time.sleep(interval)
 
     def close(self) -> None:
-        self._session.close()
+        self._executor.close()
 
     def __enter__(self) -> Self:
         return self
@@ -193,7 +194,7 @@ class Stream:
         )
 
     def _open_output(self) -> Output:
-        catalogs, path = self._session.catalogs, self._insert.path
+        catalogs, path = self._executor.catalogs, self._insert.path
         if database := catalogs.database(path):
             return DatabaseOutput(self._connection, database, self._insert, self._key)
         if self._key:
@@ -233,7 +234,7 @@ class Stream:
             return {
                 place: Version(place.open()) for place in inputs.versions_in(self._planned.bound)
             }
-        return inputs.versions_in(self._session.bind(self._insert.query))
+        return inputs.versions_in(self._executor.bind(self._insert.query))
 
     def _plan(self, versions: Versions) -> _Planned:
         """An incremental plan finds its own sources, so it lasts while the tables keep shape."""
@@ -242,7 +243,7 @@ class Stream:
             known = None
         if known and known.plan.root:
             return known
-        bound = Binder(self._connection, self._session.catalogs, versions).bind(self._insert.query)
+        bound = Binder(self._connection, self._executor.catalogs, versions).bind(self._insert.query)
         columns = self._connection.columns(bound.sql)
         plan = known.plan if known else make_plan(self._connection, bound, columns)
         self._planned = _Planned(bound, columns, plan)

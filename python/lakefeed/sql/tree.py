@@ -108,13 +108,13 @@ def table(name: str, alias: str, column_aliases: Sequence[str] = ()) -> Node:
     }
 
 
-def select(items: Sequence[Node], source: Node | None = None, where: Node | None = None) -> Node:
+def select(items: Sequence[Node], source: Node | None = None) -> Node:
     return {
         "type": "SELECT_NODE",
         "modifiers": [],
         "cte_map": {"map": []},
         "select_list": list(items),
         "from_table": source or {"type": "EMPTY"},
-        "where_clause": where,
+        "where_clause": None,
         "aggregate_handling": "STANDARD_HANDLING",
     }

@@ -10,6 +10,8 @@ from .load_lock import naming_other_loads
 if TYPE_CHECKING:
     from .write_init import WriteConfigAndInfos
 
+__all__ = ["InconsistentPrimaryKeyError", "check_latest_pk"]
+
 
 class InconsistentPrimaryKeyError(Error):
     """`invalid_data` has the key, the delta column and the `difference` of each row."""
@@ -28,7 +30,7 @@ def _differences(infos: "WriteConfigAndInfos", repair: bool) -> list[dict[str, A
         raise ValueError("there is no latest_pk_version to check without a key and a delta column")
     stored = infos.write_config.get_target_name
     arguments = {
-        **infos.destination.engine_arguments(),
+        **infos.destination._engine_arguments(),
         "key": [stored(column) for column in infos.pk_cols],
         "delta_column": stored(infos.delta_col),
         "sql2deltalake": {},

@@ -25,6 +25,8 @@ from .metadata import describe, is_hidden, selector
 if TYPE_CHECKING:
     from .write_init import WriteConfigAndInfos
 
+__all__ = ["exec_write_db_to_delta"]
+
 _LATEST_KEYS = "delta_load/latest_pk_version"
 _BY_WATERMARK = ("append_inserts", "simple_delta", "simple_delta_check")
 
@@ -57,7 +59,7 @@ def _types(infos: "WriteConfigAndInfos", names: Mapping[str, str]) -> dict[str, 
 def _with_later_columns(infos: "WriteConfigAndInfos") -> "WriteConfigAndInfos":
     """A load takes the columns that the source has by then, and those need names and types too."""
     config = infos.write_config
-    known = {column.column_name for column in infos.description.columns}
+    known = {column.column_name for column in infos._description.columns}
     now = describe(infos.source, infos.table_or_query, config.dialect).columns
     later = [column for column in now if column.column_name not in known]
     present = {column.column_name for column in now}
@@ -69,13 +71,13 @@ def _options(infos: "WriteConfigAndInfos") -> dict[str, Any]:
     config, delta_col, source = infos.write_config, infos.delta_col, infos.source
     mode = _mode(infos)
     names = {column.column_name: config.get_target_name(column) for column in infos.col_infos}
-    loadable = [column for column in infos.description.columns if not is_hidden(column)]
+    loadable = [column for column in infos._description.columns if not is_hidden(column)]
     # The database's own row version also tells of an update that leaves `delta_col` as it was.
-    by_delta_col = mode in _BY_WATERMARK or not infos.description.row_version
-    on_spark = source.stores_zones and not (infos.destination / "delta/_delta_log").exists()
+    by_delta_col = mode in _BY_WATERMARK or not infos._description.row_version
+    on_spark = source._stores_zones and not (infos.destination / "delta/_delta_log").exists()
     return {
         **selector(infos.table_or_query, config.dialect),
-        **infos.destination.engine_arguments(),
+        **infos.destination._engine_arguments(),
         "mode": mode,
         "key": [column.column_name for column in infos.pk_cols],
         "delta_column": delta_col.column_name if delta_col and by_delta_col else None,
@@ -89,7 +91,7 @@ def _options(infos: "WriteConfigAndInfos") -> dict[str, Any]:
         "sql2deltalake": {
             "delta_column": delta_col.column_name if delta_col else None,
             "shows_row_version": any(map(is_hidden, infos.col_infos)),
-            "zoneless_clock": config.dialect == "tsql" and not source.stores_zones,
+            "zoneless_clock": config.dialect == "tsql" and not source._stores_zones,
             "stored_names": names,
         },
     }
@@ -97,7 +99,7 @@ def _options(infos: "WriteConfigAndInfos") -> dict[str, Any]:
 
 def _open(destination: Destination) -> lakefeed.Table | None:
     with suppress(lakefeed.Error):
-        return lakefeed.Table(**destination.engine_arguments())
+        return lakefeed.Table(**destination._engine_arguments())
     return None
 
 
@@ -148,7 +150,7 @@ def _load(infos: "WriteConfigAndInfos", just_described: bool) -> LoadResult:
         infos = _with_later_columns(infos)
     keys_before = _open(infos.destination / _LATEST_KEYS)
     with naming_other_loads():
-        done = infos.source.load(_options(infos))
+        done = infos.source._load(_options(infos))
     for notice in done.notices + done.schema_changes:
         infos.logger.warning(notice)
     result = _result(infos, done, keys_before)
@@ -161,9 +163,11 @@ def _load(infos: "WriteConfigAndInfos", just_described: bool) -> LoadResult:
     return result
 
 
-def exec_write_db_to_delta(
-    infos: "WriteConfigAndInfos", *, just_described: bool = False
-) -> LoadResult:
+def exec_write_db_to_delta(infos: "WriteConfigAndInfos") -> LoadResult:
+    return load_and_log(infos, just_described=False)
+
+
+def load_and_log(infos: "WriteConfigAndInfos", *, just_described: bool) -> LoadResult:
     try:
         result = _load(infos, just_described)
     except Exception as error:
@@ -171,7 +175,7 @@ def exec_write_db_to_delta(
         # A destination that is wrong, or is being loaded by someone else, is not ours to write in.
         busy_or_wrong = isinstance(error, RuntimeError | lakefeed.UsageError)
         try:
-            if not (busy_or_wrong and infos.logger.writes_table):
+            if not (busy_or_wrong and infos.logger._writes_table):
                 infos.logger.flush()
         except lakefeed.Error as second:
             error.add_note(f"The log was not written either: {second}")

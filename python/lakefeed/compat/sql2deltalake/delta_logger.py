@@ -13,6 +13,8 @@ import lakefeed
 from .destination import Destination
 from .logging import LogMessage, StorageBackend
 
+__all__ = ["DeltaLogger", "DeltaStorageBackend"]
+
 _LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 _SCHEMA = pa.schema(
     (field.name, pa.timestamp("us", "UTC") if field.name == "date" else pa.string())
@@ -34,7 +36,7 @@ class DeltaStorageBackend:
         if not self._waiting:
             return
         rows = pa.Table.from_pylist([message.model_dump() for message in self._waiting], _SCHEMA)
-        lakefeed.write(data=rows, schema_mode="merge", **self.log_file_path.engine_arguments())
+        lakefeed.write(data=rows, schema_mode="merge", **self.log_file_path._engine_arguments())
         self._waiting.clear()
 
 
@@ -58,7 +60,7 @@ class DeltaLogger:
         )
 
     @property
-    def writes_table(self) -> bool:
+    def _writes_table(self) -> bool:
         return isinstance(self.storage_backend, DeltaStorageBackend)
 
     def info(self, message: str, **details: str | None) -> None:

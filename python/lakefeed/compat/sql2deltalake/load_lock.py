@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from lakefeed.errors import RetryableError
 
+__all__ = ["LoadAlreadyRunning"]
+
 
 class LoadAlreadyRunning(RetryableError, RuntimeError):
     """lakefeed or sql2deltalake is loading the same destination."""

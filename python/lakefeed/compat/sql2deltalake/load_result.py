@@ -5,6 +5,14 @@ from typing import Any, Literal
 
 import lakefeed
 
+__all__ = [
+    "AppendOnlyLoadResult",
+    "DeltaLoadResult",
+    "FullLoadResult",
+    "LoadResult",
+    "NoLoadResult",
+]
+
 # The greatest value of the delta column, and the number of rows.
 State = tuple[Any, int]
 

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Protocol
 
+__all__ = ["LogMessage", "StorageBackend"]
+
 
 @dataclass
 class LogMessage:

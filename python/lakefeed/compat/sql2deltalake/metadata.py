@@ -6,9 +6,12 @@ from typing import Any
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
+from lakefeed._quoting import quoted
 
 from .reader import DataSourceReader
 from .reader.reader import sql_of
+
+__all__ = ["InformationSchemaColInfo", "get_columns", "get_primary_keys", "table_name_type"]
 
 table_name_type = str | tuple[str, str] | tuple[str, str, str]
 # A table's name, or a sqlglot query.
@@ -67,7 +70,7 @@ def selector(subject: Subject, dialect: str) -> dict[str, str]:
         return {"query": sql_of(subject, dialect)}
     parts = name_parts(subject)
     if dialect == "postgres":
-        return {"table": ".".join('"' + part.replace('"', '""') + '"' for part in parts)}
+        return {"table": ".".join(map(quoted, parts))}
     parts = ("dbo", *parts) if len(parts) == 1 else parts
     return {"table": ".".join("[" + part.replace("]", "]]") + "]" for part in parts)}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from .consistency import check_latest_pk, repair_latest_pk
-from .db_to_delta import exec_write_db_to_delta
+from .db_to_delta import exec_write_db_to_delta, load_and_log
 from .delta_logger import DeltaLogger
 from .destination import Destination
 from .destination.file_system import FileSystemDestination
@@ -24,6 +24,19 @@ from .metadata import (
 )
 from .reader import DataSourceReader
 from .reader.odbc_reader import ODBCReader
+
+__all__ = [
+    "DEFAULT_DATA_TYPE_MAP",
+    "IS_DELETED_COL_NAME",
+    "IS_FULL_LOAD_COL_NAME",
+    "VALID_FROM_COL_NAME",
+    "DBDeltaPathConfigs",
+    "WriteConfig",
+    "WriteConfigAndInfos",
+    "compat_name",
+    "make_writer",
+    "write_db_to_delta",
+]
 
 IS_DELETED_COL_NAME = "__is_deleted"
 IS_FULL_LOAD_COL_NAME = "__is_full_load"
@@ -91,7 +104,7 @@ class WriteConfigAndInfos:
     source: DataSourceReader
     table_or_query: Subject
     logger: DeltaLogger
-    description: Description = field(repr=False, kw_only=True)
+    _description: Description = field(repr=False, kw_only=True)
 
     def execute(self) -> LoadResult:
         return exec_write_db_to_delta(self)
@@ -197,7 +210,7 @@ def make_writer(
             log_name=logger_name,
             storage_backend=log_backend,
         ),
-        description=found,
+        _description=found,
     )
 
 
@@ -209,4 +222,4 @@ def write_db_to_delta(
 ) -> LoadResult:
     """Brings `delta/` in `destination` up to date with a table or a sqlglot query."""
     writer = make_writer(source, table_or_query, destination, write_config)
-    return exec_write_db_to_delta(writer, just_described=True)
+    return load_and_log(writer, just_described=True)

@@ -50,13 +50,13 @@ class DatabaseConfig:
             if getattr(self, name) is None:
                 object.__setattr__(self, name, usual)
         with value_errors():
-            _engine.is_database(encode(self.as_endpoint()))
+            _engine.is_database(encode(self._as_endpoint()))
 
     @property
     def normalized_engine(self) -> Engine:
         return Engine(self.engine)
 
-    def as_endpoint(self) -> dict[str, Any]:
+    def _as_endpoint(self) -> dict[str, Any]:
         """As a job has it for its `source` or `target`."""
         given = {name: value for name, value in asdict(self).items() if value not in (None, {})}
         if self.connection_string:

@@ -167,7 +167,7 @@ class SyncDB:
     def _endpoint(self, side: str) -> Endpoint:
         given = getattr(self, side)
         if isinstance(given, DatabaseConfig):
-            return given.as_endpoint()
+            return given._as_endpoint()
         if isinstance(given, str | os.PathLike | Mapping):
             return given
         if given is None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from lakefeed._quoting import quoted
 from lakefeed.sql.binding import Version
 from lakefeed.sql.catalog import Place
-from lakefeed.sql.connection import Column, listed, quoted
+from lakefeed.sql.connection import Column, listed
 from lakefeed.sql.incremental.keys import Restriction, Term, distinct_keys, key_name, scan_filter
 from lakefeed.sql.incremental.relations import (
     Relation,

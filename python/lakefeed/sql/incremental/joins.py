@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from lakefeed._quoting import quoted
 from lakefeed.sql import tree
-from lakefeed.sql.connection import Column, Connection, listed, quoted
+from lakefeed.sql.connection import Column, Connection, listed
 from lakefeed.sql.incremental.keys import Restriction
 from lakefeed.sql.incremental.relations import Relation, by_position
 from lakefeed.sql.incremental.work import Side, Work

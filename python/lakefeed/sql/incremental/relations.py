@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lakefeed._quoting import quoted
 from lakefeed.sql.binding import Version
 from lakefeed.sql.catalog import Place
-from lakefeed.sql.connection import Column, listed, quoted
+from lakefeed.sql.connection import Column, listed
 from lakefeed.sql.incremental.keys import Restriction, scan_filter
 from lakefeed.sql.incremental.work import (
     WEIGHT,

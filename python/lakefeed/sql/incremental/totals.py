@@ -7,8 +7,9 @@ its minimum, say.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from lakefeed._quoting import quoted
 from lakefeed.sql.binding import Version
-from lakefeed.sql.connection import Column, quoted
+from lakefeed.sql.connection import Column
 from lakefeed.sql.incremental.keys import Restriction, Term, distinct_keys, key_name, scan_filter
 from lakefeed.sql.incremental.relations import indented, scanned
 from lakefeed.sql.incremental.selects import Aggregation, Projection

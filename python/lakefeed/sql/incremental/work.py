@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar
 
+from lakefeed._quoting import quoted
 from lakefeed.sql.binding import Version
 from lakefeed.sql.catalog import Place
-from lakefeed.sql.connection import Column, Connection, listed, quoted
+from lakefeed.sql.connection import Column, Connection, listed
 
 WEIGHT = "__lakefeed_weight"
 

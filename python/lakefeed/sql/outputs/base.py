@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,11 +16,6 @@ def digest(facts: object) -> int:
     """In 63 bits, which a `txn` action can hold."""
     text = json.dumps(facts, sort_keys=True).encode()
     return int.from_bytes(hashlib.sha256(text).digest()[:8]) >> 1
-
-
-def log_notices(notices: Sequence[str]) -> None:
-    for notice in notices:
-        logging.getLogger("lakefeed").warning("%s", notice)
 
 
 @dataclass(frozen=True)

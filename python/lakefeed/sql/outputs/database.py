@@ -6,13 +6,15 @@ from dataclasses import asdict
 
 from lakefeed import _engine
 from lakefeed._arguments import encode
+from lakefeed._notices import log_notices
+from lakefeed._quoting import literal, quoted
 from lakefeed.errors import DataError, Error, RetryableError, UsageError
 from lakefeed.rows import Rows
 from lakefeed.sql.assignment import Assignment, as_new_columns
 from lakefeed.sql.catalog import Database
-from lakefeed.sql.connection import Column, Connection, literal, quoted
+from lakefeed.sql.connection import Column, Connection
 from lakefeed.sql.incremental.work import WEIGHT, Kept, Work, difference, netted, with_sign
-from lakefeed.sql.outputs.base import Output, State, Written, log_notices
+from lakefeed.sql.outputs.base import Output, State, Written
 from lakefeed.sql.statements import Insert
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lakefeed._notices import log_notices
 from lakefeed.changes import write_changes
 from lakefeed.errors import Error, RetryableError, UsageError
 from lakefeed.sql.assignment import Assignment, as_new_columns, into_columns
@@ -12,7 +13,7 @@ from lakefeed.sql.catalog import Place
 from lakefeed.sql.connection import Column, Connection
 from lakefeed.sql.incremental.work import WEIGHT, Work
 from lakefeed.sql.inputs import shape
-from lakefeed.sql.outputs.base import Output, State, Written, log_notices
+from lakefeed.sql.outputs.base import Output, State, Written
 from lakefeed.sql.statements import Insert
 
 _QUERY = "lakefeed:stream:query"

@@ -8,6 +8,8 @@ from lakefeed import UsageError
 from ._blobs import BlobDestination
 from .destination import Flavor
 
+__all__ = ["AzureDestination"]
+
 _SCOPE = "https://storage.azure.com/.default"
 # How the names of DefaultAzureCredential's arguments begin.
 _IDENTITY_OPTIONS = (
@@ -64,7 +66,7 @@ class AzureDestination(BlobDestination):
     def to_az_path(self) -> str:
         return f"az://{self.container}/{self.path}"
 
-    def engine_arguments(self) -> dict[str, Any]:
+    def _engine_arguments(self) -> dict[str, Any]:
         return {"target": self.to_az_path(), "storage_options": self._options}
 
     def as_path_options(self, flavor: Flavor) -> tuple[str, dict[str, Any]]:

@@ -8,6 +8,8 @@ from lakefeed import UsageError
 from ._blobs import BlobDestination
 from .destination import Flavor
 
+__all__ = ["DatabricksDestination"]
+
 
 class DatabricksDestination(BlobDestination):
     """The engine writes it, and cannot borrow the cluster's rights from `dbutils`.

@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 from lakefeed import _engine
 from lakefeed._arguments import encode
 
+__all__ = ["Destination"]
+
 Flavor = Literal["fsspec", "object_store"]
 
 
@@ -23,7 +25,7 @@ class Destination(ABC):
     def __str__(self) -> str:
         return self.as_path_options("object_store")[0]
 
-    def engine_arguments(self) -> dict[str, Any]:
+    def _engine_arguments(self) -> dict[str, Any]:
         """`target` and `storage_options`, as `lakefeed.load` and `lakefeed.Table` take them."""
         target, storage_options = self.as_path_options("object_store")
         return {"target": target, "storage_options": storage_options}
@@ -70,7 +72,7 @@ class Destination(ABC):
         return found
 
     def _perform(self, operation: str, **arguments: object) -> Any:
-        arguments |= self.engine_arguments()
+        arguments |= self._engine_arguments()
         folder, _, name = str(arguments.pop("target")).rstrip("/").rpartition("/")
         arguments |= {"folder": f"{folder}/", "name": name}
         return json.loads(_engine.perform_on_file(operation, encode(arguments)))

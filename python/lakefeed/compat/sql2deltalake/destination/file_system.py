@@ -7,6 +7,8 @@ from typing import Self
 
 from .destination import Destination, Flavor
 
+__all__ = ["FileSystemDestination"]
+
 
 class FileSystemDestination(Destination):
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -14,6 +14,8 @@ from lakefeed import UsageError
 
 from .reader import DataSourceReader, sql_of
 
+__all__ = ["ADBCReader"]
+
 # These decide which rows or values a session sees, and the engine's sessions would lack them.
 _SESSION_SETTINGS = """
     SELECT name::text FROM pg_catalog.pg_settings

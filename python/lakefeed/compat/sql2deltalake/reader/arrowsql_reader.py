@@ -2,6 +2,8 @@
 
 from .odbc_reader import ODBCReader
 
+__all__ = ["ArrowSQLReader"]
+
 
 class ArrowSQLReader(ODBCReader):
     """`partitions` above 1 is the number of workers. `utf8_strings` makes no difference."""

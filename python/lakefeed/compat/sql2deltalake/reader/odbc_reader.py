@@ -2,6 +2,8 @@
 
 from .reader import DataSourceReader
 
+__all__ = ["ODBCReader"]
+
 
 class ODBCReader(DataSourceReader):
     """The database of a connection string. Nothing is staged, so `local_db` is not used."""

@@ -5,6 +5,8 @@ from typing import Any
 from lakefeed import LoadResult, Rows, UsageError, _engine, load
 from lakefeed._arguments import encode
 
+__all__ = ["DataSourceReader"]
+
 
 def sql_of(query: Any, dialect: str) -> str:
     """Of text, or of a sqlglot query."""
@@ -21,7 +23,7 @@ class DataSourceReader:
     source_dialect: str = "tsql"
     partitions: int = 1
     # Whether a new table gives every timestamp a zone, as on Spark.
-    stores_zones: bool = False
+    _stores_zones: bool = False
 
     def locator(self) -> str:
         """The source as `lakefeed.load` takes it."""
@@ -30,7 +32,7 @@ class DataSourceReader:
             "give the class a method locator() that returns a connection string"
         )
 
-    def load(self, options: dict[str, Any]) -> LoadResult:
+    def _load(self, options: dict[str, Any]) -> LoadResult:
         return load(self.locator(), **options)
 
     def source_sql_to_py(self, sql: Any) -> list[dict[str, Any]]:

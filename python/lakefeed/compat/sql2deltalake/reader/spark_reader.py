@@ -7,6 +7,8 @@ from lakefeed import LoadResult, UsageError
 
 from .reader import DataSourceReader
 
+__all__ = ["SparkReader"]
+
 # By their names in lower case. Those that map to nothing only tune Spark or JDBC.
 _TUNING = dict.fromkeys(["driver", "fetchsize", "numpartitions", "querytimeout"], "")
 _SQL_SERVER = _TUNING | {
@@ -71,7 +73,7 @@ def _postgres(config: dict[str, str]) -> str:
 class SparkReader(DataSourceReader):
     """Loads on `spark`, or here if that is None, connecting as `sql_config` says."""
 
-    stores_zones = True
+    _stores_zones = True
 
     def __init__(
         self,
@@ -103,9 +105,9 @@ class SparkReader(DataSourceReader):
         self.jdbc = jdbc
         self.source_dialect = "tsql" if spark_format == "sqlserver" else "postgres"
 
-    def load(self, options: dict[str, Any]) -> LoadResult:
+    def _load(self, options: dict[str, Any]) -> LoadResult:
         if self.spark is None:
-            return super().load(options)
+            return super()._load(options)
         from lakefeed.spark import load
 
         config = {name.lower(): value for name, value in self.sql_config.items()}

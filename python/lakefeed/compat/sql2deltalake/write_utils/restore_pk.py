@@ -3,6 +3,8 @@
 from ..consistency import repair_latest_pk
 from ..write_init import WriteConfigAndInfos
 
+__all__ = ["restore_last_pk"]
+
 
 def restore_last_pk(infos: WriteConfigAndInfos) -> bool:
     """False if there is no history to rebuild it from."""
