@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 from contextlib import closing, nullcontext
 
 import pytest
@@ -9,17 +11,29 @@ from support.databases import Postgres, Sqlite  # noqa: E402
 from support.feed import Feed  # noqa: E402
 from support.log_feed import LOGICAL, LogFeed  # noqa: E402
 from support.mysql import Mysql, MysqlServer  # noqa: E402
-from support.odbc import OdbcMariadb, OdbcPostgres  # noqa: E402
+from support.odbc import OdbcMariadb, OdbcPostgres, without_driver_logs  # noqa: E402
 from support.postgres import PASSWORD, Server  # noqa: E402
 from support.sqlserver import OUTSIDE, PlainSqlServer, SqlServer  # noqa: E402
 from support.stores import isolate_from_clouds  # noqa: E402
 from support.tds.server import TdsServer  # noqa: E402
 
-pytest_plugins = ["support.store_fixtures"]
+pytest_plugins = ["support.destination_fixtures", "support.store_fixtures"]
 
 isolate_from_clouds()
 for variable in [name for name in os.environ if name.startswith(("PG", "MYSQL_"))]:
     del os.environ[variable]
+# A shell starts a background job with Ctrl-C ignored, which the tests' children would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage walks all that dbt and PySpark have imported."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _odbc_drivers(tmp_path_factory):
+    os.environ["ODBCSYSINI"] = str(without_driver_logs(tmp_path_factory.mktemp("odbc")))
 
 
 @pytest.fixture(scope="session")
@@ -79,9 +93,8 @@ def mysql_server():
 
 @pytest.fixture
 def mysql(mysql_server):
-    database = Mysql(mysql_server)
-    yield database
-    database.close()
+    with closing(Mysql(mysql_server)) as database:
+        yield database
 
 
 @pytest.fixture
@@ -99,23 +112,20 @@ def tds_server():
 
 @pytest.fixture
 def mssql(tds_server):
-    database = SqlServer(tds_server)
-    yield database
-    database.close()
+    with closing(SqlServer(tds_server)) as database:
+        yield database
 
 
 @pytest.fixture
 def plain_mssql(tds_server):
-    database = PlainSqlServer(tds_server)
-    yield database
-    database.close()
+    with closing(PlainSqlServer(tds_server)) as database:
+        yield database
 
 
 @pytest.fixture
 def sqlite(tmp_path):
-    database = Sqlite(tmp_path / "shop.db")
-    yield database
-    database.close()
+    with closing(Sqlite(tmp_path / "shop.db")) as database:
+        yield database
 
 
 @pytest.fixture(params=["pg", "sqlite"])

@@ -8,7 +8,7 @@ import pytest
 from deltalake import write_deltalake
 
 from support.feed import Feed, finish, run
-from support.postgres import free_port
+from support.servers import free_port
 from support.tables import many_rows, three_rows
 
 SECRET = "p@ss;word/1?#"

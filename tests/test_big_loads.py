@@ -8,7 +8,7 @@ from deltalake import DeltaTable
 
 from support import judge
 from support.feed import counts, finish, result_of, wait_until_stopped
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.tables import many_rows, three_rows
 
 ROWS = 7000
@@ -59,8 +59,8 @@ def test_a_lost_connection_resumes_in_the_same_run(pg_feed):
     load = pg_feed.start(*SMALL_FILES, env=pg_feed.faults("stop", match="part-00002"))
     wait_until_stopped(load)
     [session] = pg_feed.db.loader_sessions()
-    pg_feed.db.run(f"SELECT pg_terminate_backend({session})", "UPDATE t SET n = 0 WHERE id = 1")
-    wait_until(lambda: not pg_feed.db.loader_sessions())
+    pg_feed.db.terminate(session)
+    pg_feed.db.run("UPDATE t SET n = 0 WHERE id = 1")
     load.send_signal(signal.SIGCONT)
     assert result_of(finish(load))["method"] == "resumed"
     assert_tidy_and_exact(pg_feed)

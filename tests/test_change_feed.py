@@ -6,7 +6,7 @@ import random
 import shutil
 import signal
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import quote
@@ -275,7 +275,7 @@ def test_following_from_a_snapshot_up_to_an_end(target):
 
 def test_following_from_a_time_that_lies_ahead(target):
     made(target, rows(0))
-    steps = lakefeed.iter_changes(target, "2100-01-01", follow=True, interval=0.01)
+    steps = lakefeed.iter_changes(target, "2100-01-01", follow=True, interval=timedelta(0, 0.01))
     made(target, rows(1))
     made(target, rows(2))
     os.utime(commit_file(target, 2), (0, datetime(2100, 1, 2, tzinfo=UTC).timestamp()))

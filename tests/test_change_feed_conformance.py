@@ -10,7 +10,7 @@ import pytest
 
 import lakefeed
 from support.changes import FEED, SIGNS
-from test_conformance import CASES, cases, rows
+from support.conformance import CASES, cases, rows
 
 READS = [
     pytest.param(path.parent, read, id=f"{path.parent.name}-{read['from']}-{read['to']}")

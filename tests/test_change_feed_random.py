@@ -1,5 +1,6 @@
 """Seeded random histories by lakefeed and `deltalake`, beside a model, and copied by the sink."""
 
+import math
 import random
 
 import pyarrow as pa
@@ -10,8 +11,10 @@ from deltalake import DeltaTable, write_deltalake
 import lakefeed
 from support import judge
 from support.changes import assert_net, bag, difference, weights
-from test_random_operations import FEATURES, FIRST, LAST, PARTS
+from support.features import FEATURES, PARTS
+from support.seeds import seeds
 
+SEEDS = seeds("1-24")
 SCHEMA = pa.schema(
     {"id": pa.int64(), "part": pa.string(), "f": pa.float64(), "tags": pa.list_(pa.string())}
 )
@@ -89,7 +92,7 @@ class History:
         return any(first <= version <= last for version in self.inexact)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_histories(target, tmp_path, seed):
     history = History(target, seed)
     copy, options = tmp_path / "copy", history.options(FEATURES)
@@ -130,7 +133,7 @@ def tally(*parts):
     return sums.filter(pc.field("w_sum") != 0)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + 1 + (LAST - FIRST) // 4))
+@pytest.mark.parametrize("seed", SEEDS[: math.ceil(len(SEEDS) / 4)])
 def test_random_rewrites_that_note_their_copies(target, seed):
     chance = random.Random(seed)
     ids = pa.arange(0, 40_000)

@@ -1,8 +1,6 @@
 """`write_changes`, judged by `deltalake`."""
 
-import itertools
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -19,9 +17,9 @@ from deltalake import DeltaTable
 import lakefeed
 from support import judge
 from support.changes import assert_net, bag, listed
-from support.feed import Feed
+from support.faults import from_the_same_start
+from support.feed import faults_under
 from support.store_fixtures import on
-from test_store_faults import is_commit
 
 
 def weighted(weights):
@@ -358,20 +356,16 @@ def test_killed_at_every_storage_operation(target, tmp_path, exists):
     new = Counter(old)
     new.update(changes)
     options = {"partition_by": ["part"], "change_feed": True}
-    start = tmp_path / "start"
-    start.mkdir()
     if exists:
-        apply(start, old, **options)
+        apply(target, old, **options)
     with pa.ipc.new_stream(tmp_path / "changes", weighted(changes).schema) as file:
         file.write(weighted(changes))
     command = [sys.executable, "-c", KILLER, target, tmp_path / "changes"]
-    env = os.environ | Feed(None, target, url="-").faults("kill")
+    env = os.environ | faults_under(target, "kill")
     landed = set()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=env, **pipes) as killer:
-        for number in itertools.count(1):
-            shutil.rmtree(target, ignore_errors=True)
-            shutil.copytree(start, target)
+        for number in from_the_same_start(target):
             print(number, file=killer.stdin, flush=True)
             status = int(killer.stdout.readline())
             if status == 0:
@@ -403,7 +397,7 @@ def test_in_a_store(place, store):
 @pytest.mark.parametrize("lands", [False, True])
 def test_an_outage_at_the_commit(place, gateway, lands):
     def fail_from_the_commit_on(request):
-        if not is_commit(request):
+        if not request.commits:
             return gateway.pass_on(request)
         gateway.rule = lambda _: None
         if lands:

@@ -8,7 +8,6 @@ import pty
 import re
 from contextlib import suppress
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -148,7 +147,7 @@ def test_the_duckdb_view_gives_the_current_rows(sqlite, tmp_path, key):
     feed.load()
     views = result_of(run("info", feed.target, "--view-sql", "--json"))
     assert views["spark"] in run("info", feed.target, "--view-sql").stdout
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+    with judge.offline_duckdb() as connection:
         # DuckDB's delta extension is a download, so a macro stands in for its scan.
         connection.register("stored", pa.Table.from_pylist(feed.history()))
         connection.execute("CREATE MACRO delta_scan(path) AS TABLE FROM stored")

@@ -10,7 +10,7 @@ import pytest
 
 import lakefeed
 from support import judge
-from support.feed import Feed, finish, result_of, start, wait_until_stopped
+from support.feed import faults_under, finish, result_of, start, wait_until_stopped
 
 WORKER = """
 import sys, lakefeed, pyarrow as pa
@@ -46,7 +46,7 @@ def rows(*pairs):
 
 def race(target, arguments, rival):
     """Lets `rival` commit just before the command does."""
-    faults = Feed(None, target, url="unused").faults("stop", match=f"link {target}/_delta_log")
+    faults = faults_under(target, "stop", match=f"link {target}/_delta_log")
     process = start(*arguments, "--json", env=faults)
     wait_until_stopped(process)
     rival()

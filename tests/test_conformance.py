@@ -1,10 +1,6 @@
 """Tables that Spark, Databricks and delta-rs wrote, from the folder in LAKEFEED_TEST_DATA."""
 
 import json
-import os
-import shutil
-from collections import Counter
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,49 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import lakefeed
-from support import judge
-
-DATA = Path(os.environ.get("LAKEFEED_TEST_DATA", Path(__file__).parents[2] / "shared"))
-CASES = sorted((DATA / "conformance" / "cases").glob("*/case.json"))
+from support.conformance import CASES, FOLDER, cases, rows
+from support.outside_data import need, writable_copy
 
 
 def test_the_cases_are_there():
-    if not CASES and os.environ.get("CI") != "true":
-        pytest.skip(f"no conformance cases in {DATA}; set LAKEFEED_TEST_DATA")
+    need(FOLDER)
     assert CASES
-
-
-def plain(scalar):
-    """A value that compares as the cases ask: times as numbers, maps and fields in any order."""
-    if not scalar.is_valid:
-        return None
-    if pa.types.is_timestamp(scalar.type):
-        return scalar.cast(pa.timestamp("us", scalar.type.tz)).value
-    if pa.types.is_map(scalar.type):
-        return frozenset((plain(entry[0]), plain(entry[1])) for entry in scalar.values)
-    if pa.types.is_struct(scalar.type):
-        return frozenset((name, plain(value)) for name, value in scalar.items())
-    if pa.types.is_nested(scalar.type):
-        return tuple(map(plain, scalar.values))
-    return judge.hashable(scalar.as_py())
-
-
-def plain_column(values):
-    """Some cases have a million rows of numbers, which need no scalar each."""
-    exact = pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
-    return values.to_pylist() if exact else map(plain, values)
-
-
-def rows(table):
-    names = tuple(sorted(table.column_names))
-    columns = [plain_column(table[name]) for name in names]
-    return Counter((names, row) for row in zip(*columns, strict=True))
-
-
-def cases(refused, but=()):
-    found = [path.parent for path in CASES if ("error" in json.loads(path.read_text())) == refused]
-    found = [folder for folder in found if folder.name not in but]
-    return pytest.mark.parametrize("case", found, ids=[folder.name for folder in found])
 
 
 @cases(refused=True)
@@ -92,9 +52,7 @@ def test_statistics_never_hide_a_row(case):
 
 @cases(refused=False)
 def test_rewriting_keeps_the_rows_or_is_refused_by_name(case, tmp_path):
-    copy = shutil.copytree(case / "table", tmp_path / "t", copy_function=shutil.copyfile)
-    for folder in [copy, *copy.rglob("*/")]:
-        folder.chmod(0o755)
+    copy = writable_copy(case / "table", tmp_path / "t")
     table = lakefeed.Table(copy)
     before = table.to_arrow()
     features = " ".join(json.loads((case / "case.json").read_text())["features"])

@@ -10,8 +10,9 @@ import pytest
 from deltalake import DeltaTable
 
 from support import judge
+from support.faults import each_kill, from_the_same_start
 from support.feed import Feed, counts, finish, result_of, run, wait_until_stopped
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.tables import many_rows, one_change_of_each_kind, three_rows
 
 
@@ -46,33 +47,32 @@ def load_with_checkpoint_and_compaction(feed):
 SCENARIOS = [first_load, later_load, load_that_rewrites, load_with_checkpoint_and_compaction]
 
 
-def each_storage_operation(feed, flags, action, tmp_path):
-    """Runs the same load from the same start with a fault at each of its operations in turn."""
-    start = tmp_path / "start"
-    feed.target.mkdir(parents=True, exist_ok=True)
-    shutil.copytree(feed.target, start)
-    log = tmp_path / "operations"
+def each_failure(feed, flags, action, tmp_path):
+    """A load that meets a failure may still succeed, so one without counts the operations."""
+    log, turns = tmp_path / "operations", from_the_same_start(feed.target)
+    next(turns)
     feed.load(*flags, env=feed.faults("", log=log))
     operations = log.read_text().splitlines()
     assert any(line.startswith("link") and line.endswith(".json") for line in operations)
     for number in range(1, len(operations) + 1):
-        shutil.rmtree(feed.target)
-        shutil.copytree(start, feed.target)
+        next(turns)
         before = judge.table_files(feed.target)
         yield before, finish(feed.start(*flags, env=feed.faults(action, at=number)))
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_a_load_killed_at_every_storage_operation(feed, scenario, tmp_path):
+def test_a_load_killed_at_every_storage_operation(feed, scenario):
     flags, history_rows = scenario(feed)
     expected = judge.bag(feed.db.rows("SELECT * FROM t"))
-    for _, killed in each_storage_operation(feed, flags, "kill", tmp_path):
-        assert killed.returncode == -signal.SIGKILL
+    commits, landed = len(judge.commits(feed.target)), set()
+    for _ in each_kill(feed, ["load", feed.url, "t", feed.target, *flags]):
+        landed.add(len(judge.commits(feed.target)) > commits)
         feed.load(*flags)
         history = feed.history()
         assert len(history) == history_rows
         assert judge.bag(judge.live_rows(history, ["id"])) == expected
         feed.assert_settled()
+    assert landed == {False, True}
 
 
 @pytest.mark.parametrize("action", ["full", "error"])
@@ -81,7 +81,7 @@ def test_a_disk_that_fails_at_every_storage_operation(sqlite_feed, scenario, act
     feed = sqlite_feed
     flags, history_rows = scenario(feed)
     statuses = set()
-    for before, done in each_storage_operation(feed, flags, action, tmp_path):
+    for before, done in each_failure(feed, flags, action, tmp_path):
         statuses.add(done.returncode)
         if done.returncode == 1:
             assert ("free some space" if action == "full" else "Input/output error") in done.stderr

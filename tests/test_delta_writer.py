@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import duckdb
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
@@ -40,8 +39,7 @@ def bounds(target):
 def matches(target, condition):
     """How many rows are found through the log's statistics, and through the footers'."""
     [by_log] = judge.query(target, f"SELECT count(*) AS n FROM t WHERE {condition}")
-    settings = {"autoinstall_known_extensions": False}
-    with duckdb.connect(config=settings) as connection:
+    with judge.offline_duckdb() as connection:
         query = f"SELECT count(*) FROM read_parquet(?) WHERE {condition}"
         [by_footer] = connection.execute(query, [f"{target}/*.parquet"]).fetchone()
     assert by_log["n"] == by_footer

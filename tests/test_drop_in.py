@@ -34,7 +34,8 @@ from lakefeed.compat.sql2deltalake.write_utils.restore_pk import restore_last_pk
 from support import judge
 from support.feed import Feed, finish, wait_until_stopped
 from support.old_folder import Job
-from support.postgres import PASSWORD, wait_until
+from support.postgres import PASSWORD
+from support.servers import wait_until
 
 
 @pytest.fixture
@@ -466,7 +467,7 @@ def test_a_databricks_destination_joins_paths():
 def test_an_azure_destination_gives_the_engine_its_url_and_options(monkeypatch):
     options = {"account_name": "lake", "account_key": "a2V5"}
     destination = AzureDestination("raw", "a/b/", options | {"anon": False}) / "delta"
-    assert destination.engine_arguments() == {
+    assert destination._engine_arguments() == {
         "target": "az://raw/a/b/delta",
         "storage_options": options,
     }
@@ -476,7 +477,7 @@ def test_an_azure_destination_gives_the_engine_its_url_and_options(monkeypatch):
         AzureDestination("raw", "a", identity)
     monkeypatch.setitem(sys.modules, "azure.identity", SimpleNamespace(DefaultAzureCredential=dict))
     for given, passed in [({}, {"credential": identity}), (options, options)]:
-        arguments = AzureDestination("raw", "a", given | identity).engine_arguments()
+        arguments = AzureDestination("raw", "a", given | identity)._engine_arguments()
         assert arguments["storage_options"] == passed
 
 

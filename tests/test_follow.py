@@ -1,12 +1,12 @@
 """`--follow`, and log mode under kills and restarts."""
 
 import itertools
-import os
 import random
 import signal
 import threading
 from collections import defaultdict
 from contextlib import suppress
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -15,9 +15,10 @@ import lakefeed
 from support.databases import Postgres
 from support.feed import counts, finish
 from support.log_feed import LOGICAL, LogFeed, large_text
-from support.postgres import Server, wait_until
+from support.postgres import Server
+from support.seeds import seeds
+from support.servers import wait_until
 
-FIRST, LAST = map(int, os.environ.get("LAKEFEED_TEST_SEEDS", "1-2").split("-"))
 TABLE = "CREATE TABLE t(id int PRIMARY KEY, v text)"
 
 
@@ -94,7 +95,7 @@ def test_python_follows_until_the_callback_says_stop(log_feed):
         feed.db.run(f"INSERT INTO t VALUES ({len(seen)}, '')")
         return len(seen) < 3
 
-    options = {"detect": "log", "follow": True, "interval": "20ms"}
+    options = {"detect": "log", "follow": True, "interval": timedelta(milliseconds=20)}
     total = lakefeed.load(feed.url, "t", feed.target, on_load=on_load, **options)
     assert (seen, total.inserted) == ([0, 1, 1], 2)
     with pytest.raises(ZeroDivisionError):
@@ -194,7 +195,7 @@ def audited_versions(database):
     return {key: states for key, states in versions.items() if states}
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", seeds("1-2"))
 def test_each_committed_change_is_recorded_once_through_kills_and_restarts(own_feed, seed):
     feed, server, rng = own_feed, own_feed.db.server, random.Random(seed)
     feed.db.run(AUDITED)

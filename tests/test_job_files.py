@@ -11,7 +11,7 @@ import pytest
 
 from support import feed, judge
 from support.databases import Sqlite
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.syncing import by_name
 
 ROOT = Path(__file__).parents[1]

@@ -4,6 +4,7 @@ import pytest
 
 from support import judge
 from support.job_lake import JobLake
+from support.servers import wait_until
 
 LOG = {"detect": "log"}
 STRICT = LOG | {"expect": {"not_null": ["v"]}}
@@ -152,7 +153,7 @@ def test_time_outs_end_the_wait_for_a_first_snapshot(lake, log_feed):
     lake.db.connect().execute("BEGIN; SELECT txid_current()")
     results = lake.run({"a": LOG | {"timeout": "500ms"}}, status=1)
     assert results["a"]["error"]
-    assert log_feed.slots() == []
+    wait_until(lambda: not log_feed.slots())
 
 
 def test_tables_that_a_run_leaves_out_keep_their_changes(lake):
@@ -208,6 +209,7 @@ def test_many_tables_stay_within_the_connections(lake):
     lake.db.run(f"ALTER ROLE {role} REPLICATION CONNECTION LIMIT 4")
     lake.db.run(*(f"ALTER TABLE {name} OWNER TO {role}" for name in names))
     lake.run(logged(names), connections=4)
+    wait_until(lambda: not lake.db.loader_sessions())
     lake.db.run(*(f"UPDATE {name} SET v = 2" for name in names))
     results = lake.run(logged(names), connections=4)
     assert {table["rows_written"] for table in results.values()} == {1}

@@ -9,7 +9,8 @@ from support import judge
 from support.databases import Postgres
 from support.feed import Feed
 from support.job_lake import GATE, Gate, JobLake
-from support.postgres import Pooler, Server, wait_until
+from support.postgres import Pooler, Server
+from support.servers import wait_until
 from support.store_fixtures import on
 
 SOURCES = ["pg", "sqlite", "mysql", "mssql", "odbc"]
@@ -392,8 +393,7 @@ def test_idle_connections_hold_nothing_and_may_die(lake):
     }
     process = lake.start(tables, **ONE_BY_ONE)
     gate.wait()
-    for pid in lake.db.loader_sessions("state LIKE 'idle%'"):
-        lake.db.run(f"SELECT pg_terminate_backend({pid})")
+    lake.db.terminate(*lake.db.loader_sessions("state LIKE 'idle%'"))
     gate.open()
     results = lake.finish(process)
     assert [table["attempts"] for table in results.values()] == [1, 1, 1]

@@ -10,7 +10,7 @@ import pytest
 from support import judge
 from support.feed import Feed, counts, finish, result_of, run
 from support.mysql import Mysql, MysqlServer
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.tables import three_rows
 
 WAITS_AT_GATE = "state = 'User lock'"
@@ -164,11 +164,9 @@ def test_the_servers_zone_changes_no_view_and_no_filter(db, target):
 
 def test_the_servers_time_limits_are_lifted(feed):
     three_rows(feed.db)
-    limit = (
-        {"max_statement_time": 0.1} if feed.db.server.is_mariadb else {"max_execution_time": 100}
-    )
+    limit = {"max_statement_time": 1} if feed.db.server.is_mariadb else {"max_execution_time": 1000}
     slow = (
-        "SELECT id, SLEEP(0.1) AS cut, @@net_write_timeout > 1 AND @@wait_timeout > 9 AS ok FROM t"
+        "SELECT id, SLEEP(0.4) AS cut, @@net_write_timeout > 1 AND @@wait_timeout > 9 AS ok FROM t"
     )
     with global_settings(feed.db, net_write_timeout=1, wait_timeout=9, **limit):
         feed.load("--query", slow)

@@ -8,7 +8,8 @@ import pytest
 
 from support import judge
 from support.feed import Feed, counts, finish, result_of, run
-from support.postgres import PASSWORD, free_port
+from support.postgres import PASSWORD
+from support.servers import free_port, wait_until
 from support.story import Story
 from support.tables import one_change_of_each_kind, three_rows
 
@@ -157,8 +158,7 @@ def test_a_missing_database_is_bad_usage_and_a_closed_port_is_worth_retrying(fee
 def test_ctrl_c_stops_a_slow_query(feed):
     process = feed.start("--query", "SELECT 1 AS id FROM pg_sleep(100)", "--key", "id")
     waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
-    while process.poll() is None and not feed.db.value(f"{waiting} AND datname = '{feed.db.name}'"):
-        pass
+    wait_until(lambda: feed.db.value(f"{waiting} AND datname = '{feed.db.name}'"))
     process.send_signal(signal.SIGINT)
     assert finish(process).returncode == 130
 

@@ -3,7 +3,6 @@
 import random
 from decimal import Decimal
 
-import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +11,7 @@ import pytest
 from deltalake import DeltaTable, QueryBuilder
 
 import lakefeed
+from support import judge
 
 # Enough for several pages, and for a dictionary to fill up.
 ROWS = 140_001
@@ -68,7 +68,7 @@ def patterns():
 
 def assert_read_alike(target, expected):
     [file] = target.glob("*.parquet")
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+    with judge.offline_duckdb() as connection:
         readings = [
             pq.read_table(file, page_checksum_verification=True),
             pl.read_parquet(file).to_arrow(),

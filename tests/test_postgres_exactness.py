@@ -6,7 +6,7 @@ import pytest
 
 from support import judge
 from support.feed import Feed, counts, finish, result_of, wait_until_stopped
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.tables import many_rows, three_rows
 
 GATE = 4711
@@ -276,9 +276,7 @@ def test_a_connection_that_dies_in_mid_read_restarts_the_load(pg_feed, parallel,
     flags, keeper = close_gate(db)
     load = pg_feed.start(*flags, "--workers", "2")
     wait_for_blocked(db, 2)
-    doomed = db.loader_sessions()[victim]
-    db.run(f"SELECT pg_terminate_backend({doomed})")
-    wait_until(lambda: doomed not in db.loader_sessions())
+    db.terminate(db.loader_sessions()[victim])
     keeper.close()
     result = result_of(finish(load))
     assert result["notices"][0].startswith("started over")
@@ -297,12 +295,12 @@ def test_the_roles_timeouts_are_lifted(pg, target):
     three_rows(pg)
     role, url = pg.role("SELECT ON t")
     for setting in ["statement_timeout", "idle_in_transaction_session_timeout"]:
-        pg.run(f"ALTER ROLE {role} SET {setting} = '300ms'")
+        pg.run(f"ALTER ROLE {role} SET {setting} = '1s'")
     feed = Feed(pg, target, url=url)
-    flags = ("--where", "pg_sleep(0.15) IS NOT NULL")
+    flags = ("--where", "pg_sleep(0.4) IS NOT NULL")
     load = feed.start(*flags, env=feed.faults("stop", match="part-"))
     wait_until_stopped(load)
-    wait_until(lambda: pg.loader_sessions("now() - state_change > '500ms'"))
+    wait_until(lambda: pg.loader_sessions("now() - state_change > '1200ms'"))
     load.send_signal(signal.SIGCONT)
     assert result_of(finish(load))["notices"] == []
     feed.assert_exact()

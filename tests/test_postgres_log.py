@@ -11,7 +11,7 @@ from deltalake import DeltaTable
 from support import judge
 from support.feed import counts, finish, result_of, run, wait_until_stopped
 from support.log_feed import DELETED, large_text
-from support.postgres import wait_until
+from support.servers import wait_until
 
 ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')"
 

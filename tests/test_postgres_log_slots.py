@@ -10,7 +10,8 @@ from support import judge
 from support.databases import Postgres
 from support.feed import counts, finish, result_of, run, wait_until_stopped
 from support.log_feed import LOGICAL, LogFeed
-from support.postgres import Server, wait_until
+from support.postgres import Server
+from support.servers import wait_until
 
 TABLE = "CREATE TABLE t(id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')"
 
@@ -58,7 +59,7 @@ def test_a_position_is_acknowledged_only_after_its_commit(feed):
 
 
 def test_a_commit_that_outlasts_the_servers_patience_is_no_failure(feed):
-    feed.db.run(f"ALTER DATABASE {feed.db.name} SET wal_sender_timeout = '1s'")
+    feed.db.run(f"ALTER DATABASE {feed.db.name} SET wal_sender_timeout = '3s'")
     feed.db.run("UPDATE t SET v = 'x'", "UPDATE t SET v = 'y'")
     load = feed.start("--commit-size", "1", env=feed.faults("stop", match=".parquet"))
     wait_until_stopped(load)

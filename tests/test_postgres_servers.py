@@ -9,7 +9,8 @@ import pytest
 from support import judge
 from support.databases import Postgres
 from support.feed import Feed, counts, finish, result_of
-from support.postgres import RUN_AS, Pooler, Server, wait_until
+from support.postgres import RUN_AS, Pooler, Server
+from support.servers import wait_until
 from support.tables import many_rows, one_change_of_each_kind, three_rows
 
 

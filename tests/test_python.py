@@ -6,14 +6,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, timedelta, timezone
 
-import duckdb
 import pyarrow as pa
 import pytest
 
 import lakefeed
 from support import judge
 from support.feed import run
-from support.postgres import free_port, wait_until
+from support.servers import free_port, wait_until
 from support.tables import one_change_of_each_kind, three_rows
 
 
@@ -52,7 +51,7 @@ def test_rows_can_be_read_again_and_outlive_their_table(sqlite, target):
     three_rows(sqlite)
     lakefeed.load(sqlite.path, target, query="SELECT * FROM t", key=("id",), types={"n": "short"})
     rows = lakefeed.Table(target).current()
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+    with judge.offline_duckdb() as connection:
         assert connection.sql("SELECT sum(a.n) FROM rows a JOIN rows b USING (id)").fetchall() == [
             (6,)
         ]
@@ -112,7 +111,7 @@ def test_a_load_releases_the_gil(pg, target):
 def test_ctrl_c_raises_keyboard_interrupt(pg, target):
     three_rows(pg)
     program = (
-        "import lakefeed, signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import lakefeed, sys;"
         "lakefeed.load(sys.argv[1], 't', sys.argv[2], where='pg_sleep(600) IS NULL')"
     )
     process = subprocess.Popen(

@@ -1,6 +1,6 @@
 """Seeded random operations beside an in-memory model, with `deltalake` reading every version."""
 
-import os
+import math
 import random
 
 import pyarrow as pa
@@ -9,18 +9,11 @@ from deltalake import DeltaTable, write_deltalake
 
 import lakefeed
 from support import judge
+from support.features import FEATURES, PARTS
+from support.seeds import seeds
 
-FIRST, LAST = map(int, os.environ.get("LAKEFEED_TEST_SEEDS", "1-24").split("-"))
+SEEDS = seeds("1-24")
 SCHEMA = pa.schema({"id": pa.int64(), "part": pa.string(), "n": pa.int32(), "s": pa.string()})
-PARTS = ["a b", "a/b", "5%", "é:+", None]
-FEATURES = [
-    {"delta.enableDeletionVectors": True},
-    {"delta.enableChangeDataFeed": True},
-    {"delta.columnMapping.mode": "name"},
-    {"delta.checkpointPolicy": "v2"},
-    {"delta.enableInCommitTimestamps": True},
-    {"delta.enableRowTracking": True},
-]
 
 
 class Model:
@@ -178,11 +171,11 @@ OURS = [
 THEIRS = [Model.append_by_deltalake, Model.delete_by_deltalake, Model.checkpoint_by_deltalake]
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_operations(target, seed):
     Model(target, seed, FEATURES).play(OURS)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + (LAST - FIRST) // 3 + 1))
+@pytest.mark.parametrize("seed", SEEDS[: math.ceil(len(SEEDS) / 3)])
 def test_taking_turns_with_deltalake(target, seed):
     Model(target, seed, FEATURES[:2]).play(OURS + THEIRS * 3)

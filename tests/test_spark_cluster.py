@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -21,7 +20,8 @@ from lakefeed.compat.sql2deltalake.reader.spark_reader import SparkReader
 from lakefeed.spark import FORMAT, StalePlanError, commit, prepare
 from support import judge
 from support import spark as sparks
-from support.postgres import PASSWORD, free_port
+from support.postgres import PASSWORD
+from support.servers import free_port, wait_until
 from support.story import CURSOR_MODES
 from support.twins import Twins, assert_exact, loads_of
 
@@ -119,8 +119,8 @@ def test_a_killed_executor_loses_and_repeats_nothing(spark, shop, target):
     with ThreadPoolExecutor(1) as pool:
         load = pool.submit(lakefeed.spark.load, spark, shop.url, "slow", target, **options)
         try:
-            while len(shop.loader_sessions("wait_event = 'advisory'")) < 2 and not load.done():
-                time.sleep(0.05)
+            waiting = partial(shop.loader_sessions, "wait_event = 'advisory'")
+            wait_until(lambda: len(waiting()) >= 2 or load.done(), seconds=300)
             assert list(target.glob("*.parquet"))
             victim, _ = executors(spark)
             for process in [victim, *victim.children(recursive=True)]:

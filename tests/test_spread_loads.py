@@ -9,10 +9,10 @@ import pytest
 
 import lakefeed
 from support import cluster, judge
+from support.seeds import seeds
 from support.twins import Twins, assert_exact, assert_no_litter, loads_of
 
-FIRST, LAST = map(int, os.environ.get("LAKEFEED_TEST_SEEDS", "1-3").split("-"))
-SEEDS = range(FIRST, LAST + 1)
+SEEDS = seeds("1-3")
 
 
 def fill(db, rows=600):

@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -271,7 +270,7 @@ def test_extensions_are_neither_fetched_nor_loaded(session):
 
 def test_the_lists_of_functions_are_duckdbs():
     def names(condition):
-        found = duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
+        found = judge.offline_duckdb().execute(
             f"SELECT function_name FROM duckdb_functions() WHERE {condition}"
         )
         return {name for (name,) in found.fetchall()}

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from support.feed import Feed, counts, finish, result_of, run
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.tables import one_change_of_each_kind, three_rows
 
 COLUMNS = {"id": "int", "v": "text", "n": "int"}

@@ -20,10 +20,6 @@ from support.tables import many_rows, one_change_of_each_kind, three_rows
 ROW = pa.table({"id": [1]})
 
 
-def is_commit(request):
-    return request.writes and request.names("_delta_log/") and request.names(".json")
-
-
 def large():
     generator = random.Random(1)
     return pa.table({"blob": [generator.randbytes(16_384) for _ in range(64 * 17)]})
@@ -67,7 +63,7 @@ def test_a_commit_that_lost_the_race_and_its_reply_takes_the_next_version(place,
     lakefeed.write(place.url, ROW, storage_options=store.options)
 
     def rival_first(request):
-        if not is_commit(request):
+        if not request.commits:
             return gateway.pass_on(request)
         gateway.rule = gateway.pass_on
         lakefeed.write(place.url, pa.table({"id": [2]}), storage_options=store.options)
@@ -88,7 +84,7 @@ def test_an_outage_at_the_commit_keeps_its_files(store_feed, gateway, lands):
     one_change_of_each_kind(store_feed.db)
 
     def fail_from_the_commit_on(request):
-        if not is_commit(request):
+        if not request.commits:
             return gateway.pass_on(request)
         # Deletes still work, so a clean-up would do its harm.
         gateway.rule = lambda later: gateway.pass_on(later) if later.method == "DELETE" else None
@@ -125,7 +121,7 @@ def test_an_unknown_commit_is_worth_retrying_only_if_that_is_safe(
 
     def fail_after_the_commit(request):
         reply = gateway.pass_on(request)
-        if not is_commit(request):
+        if not request.commits:
             return reply
         gateway.rule = lambda _: None
         return None
@@ -155,11 +151,11 @@ def test_the_commit_of_a_killed_load_may_land_late(store_feed, gateway):
     held = []
 
     def hold_the_first_commit(request):
-        if is_commit(request) and not held:
+        if request.commits and not held:
             held.append(request)
             process.kill()
             return None
-        if is_commit(request):
+        if request.commits:
             gateway.pass_on(held[0])
         return gateway.pass_on(request)
 

@@ -11,6 +11,7 @@ import lakefeed
 from lakefeed.sql import Database, Stream
 from support import lakes
 from support.feed import result_of, run
+from support.seeds import seeds
 
 TOTALS = (
     "SELECT coalesce(customer, -1) AS customer, coalesce(item, '-') AS item, count(*) AS n,"
@@ -27,7 +28,7 @@ def destination(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="module", params=lakes.seeds("3"), ids="seed {}".format)
+@pytest.fixture(scope="module", params=seeds("3"), ids="seed {}".format)
 def stages(request, tmp_path_factory):
     return lakes.story(tmp_path_factory.mktemp("story"), request.param, steps=4)
 
@@ -140,7 +141,7 @@ def in_source(database, query):
     return lakes.as_bag(row.values() for row in rows)
 
 
-@pytest.mark.parametrize("seed", lakes.seeds("1"))
+@pytest.mark.parametrize("seed", seeds("1"))
 @pytest.mark.parametrize(
     "query",
     [LIVE_JOIN, "SELECT customer, count(DISTINCT n) AS n FROM current(lake.orders) GROUP BY 1"],

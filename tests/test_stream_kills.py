@@ -1,7 +1,5 @@
 """A step that is killed at any storage operation lands whole or not at all, and exactly once."""
 
-import itertools
-import shutil
 import signal
 from contextlib import closing
 
@@ -9,8 +7,10 @@ import pytest
 
 from support import judge, lakes
 from support.databases import Sqlite
-from support.feed import FAULT_LIBRARY
+from support.faults import from_the_same_start
+from support.feed import FAULT_LIBRARY, faults_under
 from support.forked_steps import ForkedSteps, open_stream
+from support.seeds import seeds
 
 JOIN = "SELECT id, item, name FROM lake.orders LEFT JOIN lake.customers USING (customer)"
 TOTALS = "SELECT coalesce(item, '-') AS item, count(*) AS n, max(id) FROM lake.orders GROUP BY 1"
@@ -23,20 +23,15 @@ def forks():
         yield started
 
 
-@pytest.fixture(scope="module", params=lakes.seeds("2"), ids="seed {}".format)
+@pytest.fixture(scope="module", params=seeds("2"), ids="seed {}".format)
 def stages(request, tmp_path_factory):
     return lakes.story(tmp_path_factory.mktemp("story"), request.param, steps=2)
 
 
 def killed_in_turn(forks, folder, stream):
     """Yields after a kill at each operation under `folder`, each time from the same start."""
-    start = folder.with_name("start")
-    shutil.rmtree(start, ignore_errors=True)
-    shutil.copytree(folder, start)
-    for number in itertools.count(1):
-        shutil.rmtree(folder)
-        shutil.copytree(start, folder)
-        faults = {"FAULT_ROOT": str(folder), "FAULT_ACTION": "kill", "FAULT_AT": str(number)}
+    for number in from_the_same_start(folder):
+        faults = faults_under(folder, "kill", at=number)
         # With one worker, every run has the same operations.
         status = forks.step(faults | {"TMPDIR": str(folder.parent)}, workers=1, **stream)
         if status == 0:

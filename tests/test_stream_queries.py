@@ -5,6 +5,7 @@ import pytest
 from lakefeed.sql import Stream
 from support import lakes
 from support.random_queries import RandomQueries
+from support.seeds import seeds
 
 O, C, R = "lake.orders o", "lake.customers c", "lake.regions r"  # noqa: E741
 OC = "ON o.customer = c.customer"
@@ -91,7 +92,7 @@ RECOMPUTED = {
 }
 
 
-@pytest.fixture(scope="module", params=lakes.seeds("1"), ids="seed {}".format)
+@pytest.fixture(scope="module", params=seeds("1"), ids="seed {}".format)
 def stages(request, tmp_path_factory):
     return lakes.story(tmp_path_factory.mktemp("story"), request.param, steps=6)
 

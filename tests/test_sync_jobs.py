@@ -1,14 +1,12 @@
 """Many tables in one job: patterns, names, the budget, failures and retries."""
 
-import os
-import signal
 import socket
 
 import pytest
 
 from support import feed, judge
 from support.databases import Postgres, Sqlite
-from support.postgres import wait_until
+from support.servers import wait_until
 from support.syncing import Syncer, by_name
 
 COLUMNS = {"id": "int", "v": "text"}
@@ -259,9 +257,10 @@ def test_a_child_waits_for_the_parent_that_the_job_has_first(pg, job):
     pg.run("INSERT INTO parent VALUES (1)", "INSERT INTO child VALUES (1)")
     holder = pg.connect()
     holder.execute("BEGIN; LOCK parent")
+    log = pg.server.folder / "log"
+    earlier = log.stat().st_size
     process = job.start({"parent": {}, "child": {}}, retry_count=0)
-    rollbacks = "SELECT xact_rollback FROM pg_stat_database WHERE datname = current_database()"
-    wait_until(lambda: other.value(rollbacks) or other.loader_sessions("query ~* 'rollback'"))
+    wait_until(lambda: b"violates foreign key" in log.read_bytes()[earlier:])
     holder.execute("COMMIT")
     assert by_name(feed.result_of(feed.finish(process)))["child"]["attempts"] == 2
     assert other.rows("SELECT * FROM child") == [{"id": 1}]
@@ -289,8 +288,7 @@ def test_a_lost_connection_is_retried(pg, job, retries, status):
     process = job.start({"t": {"mode": "upsert"}}, retry_count=retries)
     wait_until(lambda: pg.loader_sessions("wait_event_type = 'Lock'"))
     (waiting,) = pg.loader_sessions("wait_event_type = 'Lock'")
-    pg.run(f"SELECT pg_terminate_backend({waiting})")
-    wait_until(lambda: waiting not in pg.loader_sessions())
+    pg.terminate(waiting)
     holder.execute("COMMIT")
     (table,) = feed.result_of(feed.finish(process), status)["tables"]
     assert (table["attempts"], table["rows_written"]) == ((2, 1) if retries else (1, 0))
@@ -304,7 +302,7 @@ def test_tables_run_in_parallel_within_the_connections_and_a_signal_stops_all(pg
     # The fourth connection holds the snapshot.
     wait_until(lambda: len(pg.loader_sessions("wait_event_type = 'Lock'")) == 3)
     assert len(pg.loader_sessions()) <= 4
-    os.kill(process.pid, signal.SIGTERM)
+    process.terminate()
     assert feed.finish(process).returncode == 130
     assert not list(lake.glob("*/*/_delta_log"))
 

@@ -18,7 +18,8 @@ import pytest
 
 import lakefeed
 from support import feed, judge
-from support.postgres import PASSWORD, wait_until
+from support.postgres import PASSWORD
+from support.servers import wait_until
 from support.store_fixtures import on
 
 ROWS = [(1, "ash"), (2, "elm"), (3, "oak")]
@@ -322,7 +323,7 @@ def test_an_exit_in_a_function_ends_the_job(sync, tmp_path, workers):
 @pytest.mark.parametrize("options", ["", "max_workers=1, on_batch=print"])
 def test_ctrl_c_raises_keyboard_interrupt(trees, target, options):
     program = (
-        "import lakefeed, signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import lakefeed, sys;"
         f"lakefeed.sync_schema(*sys.argv[1:], filter='pg_sleep(600) IS NULL', {options})"
     )
     command = [sys.executable, "-c", program, trees.url, target]
@@ -335,7 +336,7 @@ def test_ctrl_c_raises_keyboard_interrupt(trees, target, options):
 
 
 STEPS = """
-import os, signal
+import signal
 from helper import shout
 
 def upper(rows):
@@ -346,7 +347,7 @@ def broken(rows):
     return rows[99]
 
 def interrupt(rows):
-    os.kill(os.getpid(), signal.SIGINT)
+    signal.raise_signal(signal.SIGINT)
 """
 
 

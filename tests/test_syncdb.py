@@ -193,7 +193,7 @@ def test_a_config_from_the_environment_shows_no_password(make, pg, monkeypatch):
 
 
 def test_job_configs_and_files(make, pg, tmp_path):
-    ends = {"source": make().source.as_endpoint(), "target": make().target.as_endpoint()}
+    ends = {"source": make().source._as_endpoint(), "target": make().target._as_endpoint()}
     job = ends | {"settings": {"dry_run": True, "batch_size": 1}, "tables": orders()}
     assert SyncDB.from_job_config(job).sync_tables(job["tables"])[0].dry_run
     (tmp_path / "job.json").write_text(json.dumps(job))

@@ -6,7 +6,6 @@ import shutil
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lakefeed
+from support import judge
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_arrow_pandas_and_polars(half_readable):
     "condition", ["id < 2", "id IN (0, 1)", "day <= DATE '2024-01-02'", "d < 10.5"]
 )
 def test_duckdb_pushes_filters_down(half_readable, condition):
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+    with judge.offline_duckdb() as connection:
         relation = half_readable.to_duckdb(connection, 'my "table"')
         assert relation.filter(condition).fetchall()[1][:2] == (1, "v1")
         query = f'SELECT count(*) FROM "my ""table""" WHERE {condition}'

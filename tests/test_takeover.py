@@ -6,9 +6,7 @@ import shutil
 import time
 from datetime import UTC, datetime
 from decimal import Decimal
-from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -17,16 +15,15 @@ import lakefeed
 from support import judge
 from support.feed import Feed, counts, finish, result_of, run
 from support.old_folder import Folder, Job
+from support.outside_data import DATA, need, writable_copy
 
-DATA = Path(os.environ.get("LAKEFEED_TEST_DATA", Path(__file__).parents[2] / "shared"))
 MEMBERS = DATA / "fixtures" / "odbc2deltalake-members"
 
 
 @pytest.fixture
 def members(pg, target):
-    if not MEMBERS.exists() and os.environ.get("CI") != "true":
-        pytest.skip(f"no fixtures in {DATA}; set LAKEFEED_TEST_DATA")
-    shutil.copytree(MEMBERS / "target", target, copy_function=shutil.copyfile)
+    need(MEMBERS)
+    writable_copy(MEMBERS / "target", target)
     pg.run((MEMBERS / "source.sql").read_text())
     return Folder(target, ["Member_-_ID"])
 
@@ -147,7 +144,7 @@ def test_the_first_load_mends_what_the_old_tool_got_wrong(sqlite_feed):
     ).to_arrow()["name"].to_pylist() == ["newer"]
     view = result_of(run("info", feed.target, "--view-sql", "--json"))["duckdb"]
     history = pa.Table.from_pylist(folder.history())
-    database = duckdb.connect()
+    database = judge.offline_duckdb()
     database.register("history", history)
     database.execute(view.replace(f"delta_scan('{folder.delta}')", "history"))
     assert database.sql("SELECT name FROM t_current WHERE id = 2").fetchall() == [("newer",)]

@@ -2,12 +2,12 @@
 
 import json
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import lakefeed
+from support import judge
 from support.foreign import table_around
 
 DOCUMENTS = [
@@ -23,7 +23,7 @@ DOCUMENTS = [
 
 @pytest.fixture
 def duck():
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+    with judge.offline_duckdb() as connection:
         yield connection
 
 

@@ -6,8 +6,15 @@ import pytest
 os.environ |= {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
 
 from dbt.tests.fixtures.project import *  # noqa: F403
+from dbt_common.behavior_flags import BehaviorFlagRendered
+from dbt_common.tests import enable_test_caching
 
 from support.dbt_project import Project
+
+# Parsed macros are kept by their text, as dbt's own fixtures have it.
+enable_test_caching()
+# To name a module in a warning, dbt would search all modules for each flag of each run.
+BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt")
 
 
 @pytest.fixture(scope="class")

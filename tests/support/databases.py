@@ -7,6 +7,8 @@ from types import MappingProxyType
 
 import psycopg
 
+from support.servers import wait_until
+
 
 class Database:
     """A dialect overrides what differs, and supplies `kind`, `url`, `connections` and `connect`.
@@ -162,6 +164,11 @@ class Postgres(Database):
             f"AND datname = current_database() AND {condition} ORDER BY backend_start"
         )
         return [row["pid"] for row in rows]
+
+    def terminate(self, *pids):
+        """Returns once those sessions of lakefeed's are gone."""
+        self.run(*(f"SELECT pg_terminate_backend({pid})" for pid in pids))
+        wait_until(lambda: set(pids).isdisjoint(self.loader_sessions()))
 
 
 class Sqlite(Database):

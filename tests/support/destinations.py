@@ -1,15 +1,13 @@
 """Destinations of `lakefeed sync` behind one interface, read back by outside drivers."""
 
-import json
 import re
-import socket
 import struct
-import threading
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta, timezone
-from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from support import feed, judge
+from support.syncing import start_job
+from support.trap import Trap
 
 MARKER = "kill-here"  # A value at which `killed` can end the run.
 SQL_SS_TIMESTAMPOFFSET = -155
@@ -30,9 +28,7 @@ class Destination:
     def start(self, tables, url=None, settings=None, env=None):
         job = {"source": self.source.url, "target": url or self.url, "tables": tables}
         job["settings"] = {"retry_count": 0} | (settings or {})
-        path = self.folder / "job.json"
-        path.write_text(json.dumps(job))
-        return feed.start("sync", path, "--json", cwd=self.folder, env=env)
+        return start_job(self.folder, job, env=env)
 
     def sync_all(self, tables, status=0, **options):
         return feed.result_of(feed.finish(self.start(tables, **options)), status)["tables"]
@@ -57,8 +53,7 @@ class Destination:
         return (self.columns(table), judge.bag(self.rows(table))) if self.exists(table) else None
 
     def die_at_file(self, tables, root, call):
-        fault = {"FAULT_ROOT": str(root), "FAULT_MATCH": call, "FAULT_ACTION": "kill"}
-        return feed.finish(self.start(tables, env=fault | {"LD_PRELOAD": str(feed.FAULT_LIBRARY)}))
+        return feed.finish(self.start(tables, env=feed.faults_under(root, "kill", match=call)))
 
 
 class Lake(Destination):
@@ -142,57 +137,3 @@ class Tables(Destination):
             while not trap.sprung.wait(0.05):
                 assert process.poll() is None, feed.finish(process)
             yield process
-
-
-class Trap(ThreadingTCPServer):
-    """A relay on loopback that holds a connection once the client has sent some text."""
-
-    daemon_threads = True
-
-    def __init__(self, server_port, pattern, forward):
-        """With `forward`, the text still arrives, and only the reply is lost."""
-        super().__init__(("127.0.0.1", 0), _Trapped)
-        self.server_port, self.port = server_port, self.server_address[1]
-        self.pattern, self.forward = re.compile(pattern.encode()), forward
-        self.sprung, self.closing = threading.Event(), threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def disarm(self):
-        """Cuts the connection that is held, and lets later ones through."""
-        self.closing.set()
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
-
-
-class _Trapped(BaseRequestHandler):
-    def handle(self):
-        trap, self.muted, seen = self.server, False, b""
-        with socket.create_connection(("127.0.0.1", trap.server_port)) as server, suppress(OSError):
-            for side in server, self.request:
-                side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=self.answer, args=[server], daemon=True).start()
-            while not self.muted and (chunk := self.request.recv(65536)):
-                # Without its zeros, UTF-16 reads as ASCII.
-                seen = seen[-20:] + chunk.replace(b"\0", b"")
-                self.muted = bool(trap.pattern.search(seen)) and not trap.closing.is_set()
-                if trap.forward or not self.muted:
-                    server.sendall(chunk)
-            if self.muted:
-                if not trap.forward:
-                    trap.sprung.set()
-                trap.closing.wait()
-            server.shutdown(socket.SHUT_RDWR)
-
-    def answer(self, server):
-        with suppress(OSError):
-            while chunk := server.recv(65536):
-                if not self.muted:
-                    self.request.sendall(chunk)
-                elif self.server.forward:
-                    self.server.sprung.set()

@@ -5,26 +5,34 @@ import os
 import shutil
 import signal
 
-from support.feed import finish, result_of, start
+from support.feed import faults_under, finish, result_of, start
 
 FEWEST_OPERATIONS = 5
+
+
+def from_the_same_start(folder):
+    """Counts from 1, and before each further number puts `folder` back as it was."""
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = folder.with_name("saved")
+    shutil.rmtree(saved, ignore_errors=True)
+    shutil.copytree(folder, saved)
+    for number in itertools.count(1):
+        yield number
+        shutil.rmtree(folder)
+        shutil.copytree(saved, folder)
 
 
 def each_operation(feed, arguments, action, folder=None):
     """Yields the command once the fault has struck. `folder` holds all that it changes."""
     folder = folder or feed.target
-    saved = shutil.copytree(folder, folder.with_name("saved"))
-    for number in itertools.count(1):
-        env = feed.faults(action, at=number) | {"FAULT_ROOT": str(folder)}
-        process = start(*arguments, "--json", env=env)
+    for number in from_the_same_start(folder):
+        process = start(*arguments, "--json", env=faults_under(folder, action, at=number))
         event = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
         if event.si_code == os.CLD_EXITED:
             result_of(finish(process))
             assert number > FEWEST_OPERATIONS
             return
         yield process
-        shutil.rmtree(folder)
-        shutil.copytree(saved, folder)
 
 
 def each_kill(feed, arguments, folder=None):

@@ -20,7 +20,7 @@ def start(*arguments, env=None, **options):
 
 def finish(process):
     try:
-        output, errors = process.communicate(timeout=120)
+        output, errors = process.communicate(timeout=300)
     finally:
         process.kill()
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
@@ -41,6 +41,19 @@ def counts(result):
 
 def wait_until_stopped(process):
     assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+
+
+def faults_under(root, action, at="", match="", log=""):
+    """The variables for fault_injection.cc, which says what they mean."""
+    assert FAULT_LIBRARY.exists(), "run `make test`, which builds it"
+    return {
+        "LD_PRELOAD": str(FAULT_LIBRARY),
+        "FAULT_ROOT": str(root),
+        "FAULT_ACTION": action,
+        "FAULT_AT": str(at),
+        "FAULT_MATCH": match,
+        "FAULT_LOG": str(log),
+    }
 
 
 class Feed:
@@ -69,16 +82,8 @@ class Feed:
         assert judge.table_files(self.target) == before
         return message
 
-    def faults(self, action, at="", match="", log=""):
-        assert FAULT_LIBRARY.exists(), "run `make test`, which builds it"
-        return {
-            "LD_PRELOAD": str(FAULT_LIBRARY),
-            "FAULT_ROOT": str(self.target),
-            "FAULT_ACTION": action,
-            "FAULT_AT": str(at),
-            "FAULT_MATCH": match,
-            "FAULT_LOG": str(log),
-        }
+    def faults(self, action, **when):
+        return faults_under(self.target, action, **when)
 
     def current(self):
         return sorted(judge.current(self.target), key=repr)

@@ -2,12 +2,13 @@
 
 import json
 import ssl
-import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from support.servers import InThread
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Request:
     @property
     def writes(self):
         return self.method in ("PUT", "POST")
+
+    @property
+    def commits(self):
+        return self.writes and self.names("_delta_log/") and self.names(".json")
 
     @property
     def lists(self):
@@ -73,10 +78,9 @@ def forward(request, port):
         return Reply(reply.status, reply.read(), headers)
 
 
-class Mock(ThreadingHTTPServer):
+class Mock(InThread, ThreadingHTTPServer):
     """`answer(request)` gives a Reply, or None to hang up. `seen` has every request."""
 
-    daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, answer, certificate=None):
@@ -88,14 +92,6 @@ class Mock(ThreadingHTTPServer):
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
             self.socket = context.wrap_socket(self.socket, server_side=True)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def take(self):
         seen, self.seen = self.seen, []

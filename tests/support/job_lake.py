@@ -1,10 +1,9 @@
 """A job from one database into a folder of Delta tables, driven through the real command."""
 
-import json
-
 from support import judge
-from support.feed import finish, result_of, start
-from support.postgres import wait_until
+from support.feed import finish, result_of
+from support.servers import wait_until
+from support.syncing import by_name, start_job
 
 GATE = "pg_advisory_xact_lock_shared(7) IS NOT NULL"
 
@@ -29,16 +28,14 @@ class JobLake:
                 name: {"source": name, "destination": name} | spec for name, spec in tables.items()
             },
         }
-        self.folder.mkdir(exist_ok=True)
-        (self.folder / "job.json").write_text(json.dumps(job))
-        return start("sync", "job.json", "--json", *flags, cwd=self.folder)
+        return start_job(self.folder, job, *flags)
 
     def finish(self, process, status=0):
         """The results by name."""
         done = finish(process)
         self.errors = done.stderr
         self.result = result_of(done, status)
-        return {table["name"]: table for table in self.result["tables"]}
+        return by_name(self.result)
 
     def run(self, tables, *flags, status=0, **settings):
         return self.finish(self.start(tables, *flags, **settings), status)

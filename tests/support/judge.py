@@ -1,16 +1,21 @@
-"""Reads what lakefeed wrote through the `deltalake` package, with no code of ours."""
+"""Reads what lakefeed wrote through `deltalake` and DuckDB, with no code of ours."""
 
 import json
 import math
 from collections import Counter
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder
 
 SYSTEM = ["__timestamp", "__is_deleted", "__is_full_load"]
 BESIDE = {"_lakefeed", "_lakefeed_runs"}
 OURS = [*SYSTEM, "__load_month"]
+
+
+def offline_duckdb():
+    return duckdb.connect(config={"autoinstall_known_extensions": False})
 
 
 def query(target, sql="SELECT * FROM t", version=None):
@@ -76,6 +81,6 @@ def actions(commit, name):
 
 
 def table_files(target):
-    """Every file but the caches and the record of runs, to show that a failure left the table as it was."""
+    """Every file but the caches and the record of runs, to show that a table is as it was."""
     files = (path for path in Path(target).rglob("*") if path.is_file())
     return {path: path.read_bytes() for path in files if not BESIDE & set(path.parts)}

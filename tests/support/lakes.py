@@ -1,13 +1,11 @@
 """Small tables that change at random, with a model of their rows to compute queries from."""
 
 import math
-import os
 import random
 import shutil
 from datetime import date
 from decimal import Decimal
 
-import duckdb
 import pyarrow as pa
 
 import lakefeed
@@ -46,11 +44,6 @@ OPTIONS = {
 }
 
 
-def seeds(default):
-    first, _, last = os.environ.get("LAKEFEED_TEST_SEEDS", default).partition("-")
-    return range(int(first), int(last or first) + 1)
-
-
 def table_of(name, rows):
     return pa.Table.from_pylist(rows, SCHEMAS[name])
 
@@ -72,7 +65,7 @@ class RandomLake:
 
     def model(self):
         """A DuckDB with the same rows under `lake`, that has never seen a Delta table."""
-        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        connection = judge.offline_duckdb()
         connection.execute("CREATE SCHEMA lake")
         for name, rows in self.rows.items():
             connection.register("given", table_of(name, rows))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from deltalake import DeltaTable
 
 from support.feed import Feed, finish
-from support.postgres import wait_until
+from support.servers import wait_until
 
 LOGICAL = {"wal_level": "logical", "deadlock_timeout": "20ms"}
 DELETED = "deleted"

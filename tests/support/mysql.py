@@ -13,7 +13,8 @@ from urllib.parse import quote
 import pymysql
 
 from support.databases import Database
-from support.postgres import PASSWORD, free_port, wait_until
+from support.postgres import PASSWORD
+from support.servers import free_port, wait_until
 
 AS_ROOT = ["--user=root"] if os.geteuid() == 0 else []
 

@@ -3,15 +3,15 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import psycopg
+
+from support.servers import free_port, wait_until
 
 PASSWORD = "test-only-secret"
 # PostgreSQL refuses to run as root.
@@ -25,20 +25,6 @@ def bin_folder():
     if not found:
         raise RuntimeError("PostgreSQL is not installed; `make test` installs it")
     return found[-1].parent
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
-    return result
 
 
 def service_folder():

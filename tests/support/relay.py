@@ -5,17 +5,16 @@ import threading
 import time
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
-from typing import Self
+
+from support.servers import InThread
 
 CHUNK_BYTES = 64 * 1024
 # A sleep ends late. The link may make up for this much of it, so that the rate holds.
 CATCH_UP_SECONDS = 0.005
 
 
-class Relay(ThreadingTCPServer):
+class Relay(InThread, ThreadingTCPServer):
     """All connections share the rate. It adds no latency, and leaves requests unlimited."""
-
-    daemon_threads = True
 
     def __init__(self, server_port: int) -> None:
         super().__init__(("127.0.0.1", 0), _Connection)
@@ -25,14 +24,6 @@ class Relay(ThreadingTCPServer):
         self.sent_bytes = 0
         self._free_at = 0.0
         self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def url(self, direct: str) -> str:
         return direct.replace(f":{self.server_port}/", f":{self.port}/")

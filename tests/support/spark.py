@@ -1,5 +1,6 @@
 """Apache Spark with Delta Lake, on loopback."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -26,12 +27,14 @@ FOR_SMALL_TABLES = {
 def class_path(artifacts):
     """Fetched once through Maven, so that its mirrors and proxies apply."""
     jars = [JARS / "{1}-{2}.jar".format(*artifact.split(":")) for artifact in artifacts]
-    for artifact, jar in zip(artifacts, jars, strict=True):
-        if not jar.exists():
-            options = [f"-Dartifact={artifact}", f"-DoutputDirectory={JARS}"]
-            subprocess.run(
-                ["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], check=True
-            )
+    JARS.mkdir(parents=True, exist_ok=True)
+    # Another worker may be halfway through the same download.
+    with (JARS / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for artifact, jar in zip(artifacts, jars, strict=True):
+            if not jar.exists():
+                copy = ["dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={JARS}"]
+                subprocess.run(["mvn", "--quiet", "--batch-mode", *copy], check=True)
     return ":".join(map(str, jars))
 
 

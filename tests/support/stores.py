@@ -6,15 +6,17 @@ import socket
 import subprocess
 import sys
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
-from support.postgres import free_port, wait_until
+from support.servers import free_port, wait_until
 
 CLOUD_VARIABLES = ("AWS_", "AZUR", "GOOGLE_", "GCE_", "IDENTITY_", "MSI_", "STORAGE_EMULATOR_")
+DIRECT = build_opener(ProxyHandler({}))
 
 
 def isolate_from_clouds():
@@ -103,6 +105,12 @@ class Minio(Store):
             "MINIO_BROWSER": "off",
             "MINIO_CALLHOME_ENABLE": "off",
         }
+
+    def listens(self):
+        """It accepts connections before it can serve them."""
+        with suppress(OSError):
+            return super().listens() and bool(DIRECT.open(f"{self.endpoint}/minio/health/cluster"))
+        return False
 
     def address_at(self, endpoint):
         return {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1", "AWS_ALLOW_HTTP": "true"}
@@ -214,7 +222,7 @@ class FakeGcs(Store):
 
     def call(self, method, path, body=None, kind="application/octet-stream"):
         request = Request(self.endpoint + path, body, {"Content-Type": kind}, method=method)
-        with build_opener(ProxyHandler({})).open(request) as reply:
+        with DIRECT.open(request) as reply:
             return reply.read()
 
     def create(self, bucket):

@@ -5,6 +5,12 @@ import json
 from support import feed
 
 
+def start_job(folder, job, *flags, env=None):
+    folder.mkdir(exist_ok=True)
+    (folder / "job.json").write_text(json.dumps(job, default=str))
+    return feed.start("sync", "job.json", "--json", *flags, cwd=folder, env=env)
+
+
 class Syncer:
     def __init__(self, folder, source, target):
         self.folder = folder
@@ -14,8 +20,7 @@ class Syncer:
     def start(self, tables, *flags, env=None, defaults=None, **settings):
         job = {"source": self.source, "target": self.target, "tables": tables}
         job |= {"defaults": defaults or {}, "settings": {"retry_delay_seconds": 0.01} | settings}
-        (self.folder / "job.json").write_text(json.dumps(job, default=str))
-        return feed.start("sync", "job.json", "--json", *flags, cwd=self.folder, env=env)
+        return start_job(self.folder, job, *flags, env=env)
 
     def run(self, tables, *flags, status=0, **options):
         return feed.result_of(feed.finish(self.start(tables, *flags, **options)), status)

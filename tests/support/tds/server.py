@@ -2,17 +2,15 @@
 
 import re
 import ssl
-import threading
 import traceback
 from socketserver import ThreadingTCPServer
 
+from support.servers import InThread
 from support.tds.engine.session import ADMIN, Instance
 from support.tds.wire.connection import Connection
 
 
-class TdsServer(ThreadingTCPServer):
-    daemon_threads = True
-
+class TdsServer(InThread, ThreadingTCPServer):
     def __init__(self, password, host="127.0.0.1", certificate=None):
         """`certificate` is a PEM file, with its key beside it."""
         super().__init__((host, 0), Connection)
@@ -30,13 +28,8 @@ class TdsServer(ThreadingTCPServer):
             self.tls.maximum_version = ssl.TLSVersion.TLSv1_2
             self.tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
     def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
         assert not self.surprises, "\n".join(self.surprises)
         assert not self._triggers, "an expected request never came"
 

@@ -1,9 +1,10 @@
 """The SQL Server Browser of [MC-SQLR], which tells the port of a named instance."""
 
 import errno
-import threading
 from contextlib import contextmanager
 from socketserver import BaseRequestHandler, UDPServer
+
+from support.servers import InThread
 
 PORT = 1434
 
@@ -19,11 +20,15 @@ class _Request(BaseRequestHandler):
             )
 
 
+class _Browser(InThread, UDPServer):
+    pass
+
+
 def _on_a_free_address():
     """Its port is fixed, so each browser needs a loopback address of its own."""
     for last in range(2, 255):
         try:
-            return UDPServer((f"127.0.14.{last}", PORT), _Request)
+            return _Browser((f"127.0.14.{last}", PORT), _Request)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
@@ -35,8 +40,4 @@ def browser():
     """Gives its address, and the ports of instances by their name in capitals, to be filled in."""
     with _on_a_free_address() as server:
         server.instances = {}
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server.server_address[0], server.instances
-        finally:
-            server.shutdown()
+        yield server.server_address[0], server.instances
