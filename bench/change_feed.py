@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from measure import Run, measure, print_table
+import report
+from measure import Run, measure
 
 import lakefeed
 
@@ -46,7 +47,7 @@ def update_of(rows: pa.Table) -> pa.Table:
 
 
 def run_all(folder: Path, count: int, memory: str) -> None:
-    from delta_engine import orders
+    from delta_engine import orders  # Not in the processes whose memory is measured.
 
     runs: dict[str, list[Run]] = {}
 
@@ -74,7 +75,7 @@ def run_all(folder: Path, count: int, memory: str) -> None:
             stream.write(update)
         for name in "apply", "read":
             run(f"{name.title()} 0.1% {label}", name, folder / str(vectors), file, changed)
-    print_table(runs)
+    report.runs_table(runs)
 
 
 def main() -> None:

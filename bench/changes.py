@@ -49,17 +49,17 @@ def _every(step: int, first: int, last: int) -> str:
 
 def _update(database: Postgres, table: Table, condition: str) -> int:
     change = "amount = amount + 1, status = 'amended'"
-    return _affected(database, f"UPDATE {table.name} SET {change} WHERE {condition}")
+    return affected(database, f"UPDATE {table.name} SET {change} WHERE {condition}")
 
 
 def _delete(database: Postgres, table: Table, condition: str) -> int:
-    return _affected(database, f"DELETE FROM {table.name} WHERE {condition}")
+    return affected(database, f"DELETE FROM {table.name} WHERE {condition}")
 
 
 def _insert(database: Postgres, table: Table, rows: int) -> int:
     newest = f"SELECT order_id + {rows}, {ORDER_VALUES} FROM {table.name} ORDER BY order_id DESC"
-    return _affected(database, f"INSERT INTO {table.name} {newest} LIMIT {rows}")
+    return affected(database, f"INSERT INTO {table.name} {newest} LIMIT {rows}")
 
 
-def _affected(database: Postgres, statement: str) -> int:
+def affected(database: Postgres, statement: str) -> int:
     return int(database.main.execute(statement).rowcount)

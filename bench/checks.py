@@ -6,11 +6,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import duckdb
 from deltalake import DeltaTable
 from shapes import Table
 
 from support.databases import Postgres
+from support.judge import offline_duckdb
 
 FIRST_UUID_BYTE = (
     "CASE WHEN typeof({0}) = 'VARCHAR' THEN ('0x' || left({0}::text, 2))::int "
@@ -92,7 +92,7 @@ class Totals:
         self.check_files(who, data_files(folder))
 
     def check_files(self, who: str, files: Sequence[Path]) -> None:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
+        with offline_duckdb() as engine:
             engine.execute("SET enable_progress_bar = false")
             stored = engine.read_parquet([str(file) for file in files], union_by_name=True)
             stored.create_view("files")

@@ -18,8 +18,10 @@ import report
 from checks import expect
 from deltalake import DeltaTable, QueryBuilder
 from environments import Peer
-from measure import Run, measure, print_table, summarise
+from measure import Run, measure, summarise
 from setting import OURS, scratch
+
+from support.judge import offline_duckdb
 
 # duckrun reads through DuckDB's delta extension, which DuckDB would download. The package has the
 # signed file, and these are the latest versions that go with it.
@@ -49,7 +51,7 @@ WORKS = {"built": "Table build", "merged": "Merge of 1%", "nothing": "One row"}
 def write_inputs(folder: Path, rows: int) -> dict[str, list[object]]:
     """Nine changes in ten update rows all over the table, and the tenth is a new row."""
     changed = f"range({rows * 1001 // 1000}) t(i) WHERE i >= {rows} OR hash(i) % 1000 < 9"
-    with duckdb.connect() as duck:
+    with offline_duckdb() as duck:
         duck.execute(f"SET file_search_path = '{folder}'")
         for name, number, ids in [("all", 1, f"range({rows}) t(i)"), ("changes", 2, changed)]:
             duck.execute(
@@ -129,8 +131,7 @@ def main() -> None:
     goals = []
     for title, runs in [("whole `dbt run`", whole), ("model alone", own)]:
         report.heading(f"{arguments.rows:,} rows: the {title}")
-        print_table(runs)
-        print()
+        report.runs_table(runs)
         lead = report.ratio(runs, *reversed(merges))
         goals.append(report.target(f"Merge, times as fast ({title})", lead, "at least", 5))
         goals.append(

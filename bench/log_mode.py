@@ -19,9 +19,9 @@ import cluster
 import report
 import shapes
 import yardstick
-from changes import Counts
+from changes import Counts, affected
 from checks import Totals, expect
-from measure import Run, measure, print_table
+from measure import Run, measure
 from setting import Setting, method, scratch
 from shapes import ORDER_VALUES, Table
 
@@ -64,10 +64,6 @@ def timed_load(setting: Setting, table: Table, target: Path, counts: Counts) -> 
     return run
 
 
-def affected(setting: Setting, statement: str) -> int:
-    return int(setting.database.main.execute(statement).rowcount)
-
-
 def catch_up(setting: Setting, table: Table, target: Path, turn: int) -> Run:
     """After 5,000 updates and 500 deletes, spread evenly."""
 
@@ -77,8 +73,8 @@ def catch_up(setting: Setting, table: Table, target: Path, turn: int) -> Run:
         return f"order_id = ANY (ARRAY(SELECT {series} LIMIT {count}))"
 
     counts = Counts(
-        updated=affected(setting, f"UPDATE {table.name} {AMEND} WHERE {some(5_000, 1)}"),
-        deleted=affected(setting, f"DELETE FROM {table.name} WHERE {some(500, turn + 2)}"),
+        updated=affected(setting.database, f"UPDATE {table.name} {AMEND} WHERE {some(5_000, 1)}"),
+        deleted=affected(setting.database, f"DELETE FROM {table.name} WHERE {some(500, turn + 2)}"),
     )
     expect("changes made", sum(counts), 5_500)
     return timed_load(setting, table, target, counts)
@@ -97,13 +93,13 @@ def change_many(setting: Setting, table: Table, changes: int) -> Counts:
         amended = f"order_id > {after} AND order_id <= {last_updated}"
         gone = f"order_id > {last_updated} AND order_id <= {last}"
         with setting.database.main.transaction():
-            updated += affected(setting, f"UPDATE {name} {AMEND} WHERE {amended}")
+            updated += affected(setting.database, f"UPDATE {name} {AMEND} WHERE {amended}")
             inserted += affected(
-                setting,
+                setting.database,
                 f"INSERT INTO {name} SELECT order_id + {newest}, {ORDER_VALUES} FROM {name} "
                 f"WHERE {gone}",
             )
-            deleted += affected(setting, f"DELETE FROM {name} WHERE {gone}")
+            deleted += affected(setting.database, f"DELETE FROM {name} WHERE {gone}")
         after = last
     return Counts(inserted, updated, deleted)
 
@@ -179,8 +175,7 @@ def main() -> None:
         f"{len(os.sched_getaffinity(0))} cores. `orders` has {rows:,} rows, and a drain "
         f"{changes:,} changes. Times are medians of whole processes.\n"
     )
-    print_table(runs)
-    print()
+    report.runs_table(runs)
     goals = [
         ("Catching up, against the COPY", CATCH_UP, COPY, 0.3),
         ("Catching up on ten times the rows, against the same on `orders`", TENFOLD, CATCH_UP, 1.3),

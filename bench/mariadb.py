@@ -16,14 +16,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-import duckdb
 import report
 from checks import data_files, expect, size_mb
 from environments import PEERS
-from measure import Run, measure, spread, summarise
+from measure import Run, measure, summarise
 from setting import OURS, scratch
 
 from support.feed import COMMAND
+from support.judge import offline_duckdb
 from support.mysql import Mysql, MysqlServer
 
 (PEER,) = (peer for peer in PEERS if peer.script == "with_connectorx")
@@ -56,7 +56,7 @@ def aggregates(engine: int) -> str:
 
 
 def check(who: str, target: Path, expected: tuple[object, ...]) -> None:
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
+    with offline_duckdb() as engine:
         engine.execute("SET enable_progress_bar = false")
         files = engine.read_parquet([str(file) for file in data_files(target)])
         expect(who, files.aggregate(aggregates(1)).fetchall()[0], expected)
@@ -120,7 +120,7 @@ def main() -> None:
     lines = []
     for name, own in runs.items():
         typical = summarise(own)
-        figures = [f"{typical.seconds:.2f}", spread(own), f"{typical.peak_mb:.0f}"]
+        figures = [f"{typical.seconds:.2f}", report.spread(own), f"{typical.peak_mb:.0f}"]
         lines.append([name, *figures, f"{sizes[name]:.0f}"])
     report.table(["Work", "Seconds", "Range", "Peak MB", "Data files, MB"], lines)
     lead = min(report.ratio(runs, name, OURS) for name in runs if name.startswith(PEER.name))

@@ -1,4 +1,4 @@
-"""Times whole processes, and reports them side by side."""
+"""Times whole processes, and takes their peak memory."""
 
 import os
 import statistics
@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 Command = Sequence[str | Path]
 
@@ -57,26 +59,13 @@ def _highest_sum_bytes(pid: int, ended: threading.Event) -> int:
 
 def _descendants_bytes(pid: int) -> int:
     total = 0
-    with suppress(FileNotFoundError, ProcessLookupError):  # It ended meanwhile.
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            for child in (thread / "children").read_text().split():
-                pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
-                total += pages * os.sysconf("SC_PAGE_SIZE") + _descendants_bytes(int(child))
+    with suppress(psutil.NoSuchProcess):  # Any of them may end meanwhile.
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                total += child.memory_info().rss
     return total
 
 
 def summarise(runs: Sequence[Run]) -> Run:
     """The median time and the highest peak."""
     return Run(statistics.median(run.seconds for run in runs), max(run.peak_mb for run in runs))
-
-
-def spread(runs: Sequence[Run]) -> str:
-    seconds = [run.seconds for run in runs]
-    return f"{min(seconds):.2f} to {max(seconds):.2f}" if len(runs) > 1 else "one run"
-
-
-def print_table(runs: Mapping[str, Sequence[Run]]) -> None:
-    print("| Work | Seconds | Range | Peak MB |\n|---|---|---|---|")
-    for name, own in runs.items():
-        typical = summarise(own)
-        print(f"| {name} | {typical.seconds:.2f} | {spread(own)} | {typical.peak_mb:.0f} |")

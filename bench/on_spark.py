@@ -22,7 +22,7 @@ from urllib.parse import urlsplit
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import report
-from measure import Run, spread, summarise
+from measure import Run, summarise
 
 import lakefeed.spark
 from support import spark as sparks
@@ -117,7 +117,7 @@ def main() -> None:
             index = sum(file.stat().st_size for file in (home / "target").rglob("*.keys")) / 1e6
     report.heading(f"`orders` on two executors: {rows:,} rows")
     lines = [
-        [name, f"{summarise(own).seconds:.2f}", spread(own), f"{sizes.get(name, 0):.0f}"]
+        [name, f"{summarise(own).seconds:.2f}", report.spread(own), f"{sizes.get(name, 0):.0f}"]
         for name, own in runs.items()
     ]
     report.table(["Work", "Seconds", "Range", "Data files, MB"], lines)

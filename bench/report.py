@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from measure import Run, spread, summarise
+from measure import Run, summarise
 
 Timings = Mapping[str, Sequence[Run]]
 Bound = Literal["at most", "at least", "under", "over"]
@@ -25,6 +25,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
     lines.insert(1, "|---" * len(header) + "|")
     print(*lines, "", sep="\n", flush=True)
+
+
+def spread(runs: Sequence[Run]) -> str:
+    seconds = [run.seconds for run in runs]
+    return f"{min(seconds):.2f} to {max(seconds):.2f}" if len(runs) > 1 else "one run"
+
+
+def runs_table(runs: Timings) -> None:
+    rows = []
+    for name, own in runs.items():
+        typical = summarise(own)
+        rows.append([name, f"{typical.seconds:.2f}", spread(own), f"{typical.peak_mb:.0f}"])
+    table(["Work", "Seconds", "Range", "Peak MB"], rows)
 
 
 def timings(runs: Timings, yardstick: str, extra: Mapping[str, Mapping[str, str]]) -> None:

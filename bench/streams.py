@@ -19,7 +19,6 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-import duckdb
 import report
 from checks import expect
 from deltalake import DeltaTable, QueryBuilder
@@ -28,6 +27,7 @@ from setting import scratch
 import lakefeed
 from lakefeed.sql import Session, Stream
 from support.feed import COMMAND
+from support.judge import offline_duckdb
 
 CUSTOMERS = 200_000
 GOAL = 10
@@ -60,7 +60,7 @@ class Shop:
 
     def __init__(self, folder: Path, rows: int, vectors: bool) -> None:
         self.lake = folder / "lake"
-        self.plain = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.plain = offline_duckdb()
         self._end, self._tenth = rows, rows // 10_000
         settled = rows - 10 * self._tenth
         self.plain.execute(f"""

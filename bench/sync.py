@@ -23,7 +23,7 @@ import report
 from checks import expect
 from environments import Peer
 from latency import Distance
-from measure import Run, measure, print_table, summarise
+from measure import Run, measure, summarise
 from setting import OURS, scratch
 
 from support.databases import Postgres
@@ -94,8 +94,7 @@ def copy(source: Postgres, rows: int, rounds: int) -> None:
                 runs[name].append(run())
                 expect(name, target.rows(DIGEST), expected)
             report.heading(f"PostgreSQL to PostgreSQL, {rows:,} rows of `orders` into {title}")
-            print_table(runs)
-            print()
+            report.runs_table(runs)
             slowdown = max(report.ratio(runs, OURS, name) for name in runs if PIPE in name)
             goals.append(report.target(f"Times the faster pipe, {title}", slowdown, "at most", 1.3))
             if leads := [report.ratio(runs, name, OURS) for name in runs if "SyncDB" in name]:
@@ -135,8 +134,8 @@ def unchanged(source: Postgres, tables: int, rounds: int) -> None:
     report.heading(
         f"{tables} tables of 100 rows, on Azurite behind {ROUND_TRIP_SECONDS * 1e3:.0f} ms"
     )
-    print_table(runs)
-    print(f"\nAn unchanged run makes {far.requests / rounds / tables:.1f} requests a table.\n")
+    report.runs_table(runs)
+    print(f"An unchanged run makes {far.requests / rounds / tables:.1f} requests a table.\n")
     trips = summarise(runs["Unchanged"]).seconds / ROUND_TRIP_SECONDS
     report.targets([report.target("Unchanged run, in round trips", trips, "under", 2 * tables)])
 

@@ -10,7 +10,7 @@ import shapes
 import yardstick
 from changes import Counts
 from checks import Totals
-from measure import Run, spread, summarise
+from measure import Run, summarise
 from setting import OURS, Setting, method, scratch
 
 from support.relay import Relay
@@ -95,7 +95,7 @@ def show(samples: dict[tuple[str, str], list[Sample]], key_list_bytes: int) -> N
         sent = max(sample.sent_bytes for sample in own)
         percent = 100 * sent / key_list_bytes
         methods = ", ".join(dict.fromkeys(map(method, runs)))
-        times = [f"{summarise(runs).seconds:.2f}", spread(runs)]
+        times = [f"{summarise(runs).seconds:.2f}", report.spread(runs)]
         rows.append([case, f"`{digests}`", methods, f"{sent:,}", f"{percent:.2f}%", *times])
         if digests == "auto":
             targets.append(report.target(f"{case}: of the list's bytes", percent, "under", 2, "%"))
