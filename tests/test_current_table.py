@@ -162,3 +162,17 @@ def test_in_a_job(sqlite, tmp_path, source, current, place):
         assert lake.result["vanished_tables"] == []
         assert_follows(tmp_path / place, sqlite)
         sqlite.run("UPDATE t SET n = 9")
+
+
+def test_a_job_keeps_it_off_other_tables_and_looks_after_it(sqlite, tmp_path):
+    three_rows(sqlite)
+    sqlite.create("t_current", {"id": "int"}, ["id"])
+    lake = JobLake(sqlite, tmp_path)
+    refused = finish(lake.start({"t": {"current": True}, "t_current": {}}))
+    assert (refused.returncode, lake.root.exists()) == (2, False)
+    assert "give it another 'current'" in refused.stderr
+    for _ in range(2):
+        lake.run({"t": {"current": True, "vacuum": {"every": "0s", "retain": "0s"}}})
+        sqlite.run("UPDATE t SET n = 9")
+    kept = lake.root / "t_current"
+    assert len(list(kept.glob("*.parquet"))) == len(lakefeed.Table(kept).files())

@@ -152,7 +152,7 @@ def test_a_secret_keys_the_hashes(sqlite_feed, monkeypatch):
     lived_in(feed)
     monkeypatch.setenv("LAKEFEED_ERASE_KEY", "open sesame")
     assert erase(feed.target)["notices"] == []
-    assert erase(feed.target, "id = 'k9'")["keys"] == 0
+    assert "no row of" in erase(feed.target, "id = 'k9'")["notices"][0]
     assert not traces(feed.target, "open sesame")
     assert "a secret; set LAKEFEED_ERASE_KEY" in feed.refused(2, env={"LAKEFEED_ERASE_KEY": ""})
     assert "another secret" in feed.refused(2, env={"LAKEFEED_ERASE_KEY": "wrong one"})
@@ -226,13 +226,16 @@ def test_they_stay_out_through_migrations(pg_feed):
         {"types": {"id": "decimal(12,2)"}},
         {"rename": {"id": "number"}},
         {"key": ["code"]},
-        {"types": {"number": "long"}},
+        {"types": {"number": "decimal(20,4)"}},
     ]:
         lakefeed.migrate(feed.target, **change)
         assert counts(feed.load()) == (0, 0, 0)
         feed.db.run("UPDATE t SET code = code")
         assert feed.load()["kind"] == "none"
         assert feed.column("code", "code") == ["a", "c"]
+    with pytest.raises(lakefeed.UsageError, match="narrower type, so they would come back"):
+        lakefeed.migrate(feed.target, types={"number": "long"})
+    assert "narrower type" in feed.refused(2, "--type", "id=long", "--accept-changes")
     message = feed.refused(2, "--exclude", "id", "--accept-changes")
     assert "'number', which is no longer loaded" in message
     assert "masked otherwise" in feed.refused(2, "--mask", "id=null", "--accept-changes")
@@ -244,6 +247,63 @@ def test_versions_under_a_former_key_go_too(sqlite_feed):
     feed.load("--key", "n", "--accept-changes")
     assert erase(feed.target, "n = 7")["rows_removed"] == 5
     assert not traces(feed.target, *SECRETS)
+
+
+@pytest.mark.parametrize(
+    ("where", "left"),
+    [
+        ("id = 1", {2: ["b@x", "shared@x", "shared@x"], 3: ["old@x", "new@x", "new@x"]}),
+        ("email = 'old@x'", {1: ["shared@x", None], 2: ["b@x", "shared@x", "shared@x"]}),
+        ("id = 2 AND __is_full_load", {1: ["shared@x", None], 3: ["old@x", "new@x", "new@x"]}),
+    ],
+)
+def test_a_change_of_key_confuses_no_two_people(sqlite_feed, where, left):
+    feed = sqlite_feed
+    rows = [(1, "shared@x"), (2, "b@x"), (3, "old@x")]
+    feed.db.create("t", {"id": "int", "email": "text"}, ["id"], rows)
+    feed.load()
+    feed.db.run(
+        "DELETE FROM t WHERE id = 1",
+        "UPDATE t SET email = CASE id WHEN 2 THEN 'shared@x' ELSE 'new@x' END",
+    )
+    feed.load()
+    lakefeed.migrate(feed.target, key=["email"])
+    erase(feed.target, where)
+    assert feed.load()["inserted"] == 0
+    emails = {}
+    for row in feed.history():
+        emails.setdefault(row["id"], []).append(row["email"])
+    assert emails == left
+
+
+def test_a_null_or_a_mask_names_nobody(sqlite_feed):
+    feed = sqlite_feed
+    feed.db.create("t", {"who": "text", "email": "text"}, rows=[("a", None), ("b", None)])
+    feed.load("--mask", "email=null")
+    assert (
+        "has NULL in (email)"
+        in erase(feed.target, "who = 'a'", "--key", "email", status=2)["error"]
+    )
+    assert "'email' is masked" in erase(feed.target, "email = 'a@x'", status=2)["error"]
+    assert len(feed.history()) == 2
+
+
+def test_a_copied_table_goes_by_its_key(sqlite, tmp_path):
+    people(sqlite)
+    lake, tables = JobLake(sqlite, tmp_path), {"t": {"mode": "upsert"}}
+    lake.run(tables)
+    assert erase(lake.root)["tables"][0]["changes"] == ["rows known by (id)"]
+    sqlite.run("UPDATE t SET note = 'changed'", f"INSERT INTO t VALUES ('k7', '{SECRETS[1]}', 7)")
+    lake.run(tables)
+    assert judge.bag(judge.query(lake.root / "t")) == judge.bag(sqlite.rows(OTHERS))
+
+
+def test_a_current_table_that_lost_its_history_is_erased_by_itself(sqlite_feed):
+    feed = sqlite_feed
+    lived_in(feed, "--current-table", feed.target.with_name("now"))
+    feed.target.rename(feed.target.with_name("moved"))
+    erase(feed.target.parent, f"id = '{KEY}'")
+    assert not traces(feed.target.parent, *SECRETS)
 
 
 def test_an_emptied_full_load_still_ends_what_was_before(sqlite_feed):

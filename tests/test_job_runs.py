@@ -162,6 +162,8 @@ def test_status_of_what_never_succeeded_or_had_no_job(lake):
     tables = status(lake.root, "--max-age", "1h", code=3)
     assert (tables["u"]["stale"], tables["u"]["last_success"]) == (True, None)
     assert (tables["by_hand"]["stale"], tables["by_hand"]["rows"]) == (False, 3)
+    lakefeed.erase(lake.root / "by_hand", "id = 1", yes=True)
+    assert status(lake.root / "by_hand", "--max-age", "1h")["by_hand"]["last_success"]
     assert re.search(r"u +failed +never", run("status", lake.root).stdout)
 
 
@@ -204,6 +206,7 @@ def test_failed_upkeep_shows_and_stays_due(lake):
     ("keys", "words"),
     [
         ({"prune": 90}, "such as 90d"),
+        ({"prune": "6M"}, "30 minutes"),
         ({"prune": True}, "prune"),
         ({"prune": {"every": "1d"}}, "before"),
         ({"vacuum": {"retian": "1d"}}, "retain"),

@@ -110,6 +110,20 @@ def test_a_new_type_changes_no_row_at_the_next_load(
     assert feed.load("--schema-drift", "fail")["kind"] == "none"
 
 
+def test_an_old_name_is_not_given_to_another_column(loaded):
+    migrate(loaded, "--rename", "n=spare")
+    assert "an old name of 'spare'" in refused(loaded, 2, "--rename", "v=n")
+
+
+def test_text_that_became_a_number_is_read_as_one(feed):
+    feed.db.create("t", {"id": "int", "code": "text"}, ["id"], [(1, "8")])
+    feed.load()
+    migrate(feed, "--type", "code=long")
+    feed.db.run("INSERT INTO t VALUES (2, '9')")
+    assert counts(feed.load()) == (1, 0, 0)
+    assert feed.column("code") == [8, 9]
+
+
 def test_a_value_that_does_not_fit_is_refused_or_counted(loaded):
     assert "in its history" in refused(loaded, 1, "--type", "v=long")
     result = lakefeed.migrate(loaded.target, types={"v": "long"}, on_misfit="null")

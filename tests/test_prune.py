@@ -52,11 +52,12 @@ def test_ages_and_times_to_come(sqlite_feed):
     feed = sqlite_feed
     two_loads(feed)
     assert lakefeed.prune(feed.target, timedelta(days=90)).rows_removed == 0
+    assert lakefeed.prune(feed.target, "30 minutes").rows_removed == 0
     assert lakefeed.prune(feed.target, "2999-01-01").rows_removed == 3
     feed.db.run("DELETE FROM t WHERE id = 4")
     later = feed.load()["timestamp"]
     assert lakefeed.Table(feed.target).as_of(later).to_arrow().num_rows == 2
-    for mistake in [[], ["--before", "2024"], ["--before", "last year"]]:
+    for mistake in [[], ["--before", "2024"], ["--before", "6M"], ["--before", "last year"]]:
         done = run("prune", feed.target, *mistake)
         assert done.returncode == 2
         assert "an age such as 90d" in done.stderr

@@ -144,9 +144,11 @@ Result<LoadOptions> ParseLoadOptions(const Json& arguments) {
   ARROW_ASSIGN_OR_RAISE(options.max_deletes, ParseDeleteLimit(in.Text("max_deletes")));
   options.by_month = TakePartitioning(in);
   options.current_table = in.Text("current_table").value_or("");
-  if (options.mode == Mode::kMirror && (options.by_month == true || !options.current_table.empty()))
+  if (options.mode == Mode::kMirror &&
+      (options.by_month == true || !options.current_table.empty())) {
     in.Reject(
         "a mirror has only current rows, so it takes neither --partition-by nor --current-table");
+  }
   ParseLogOptions(in, options);
   ParseMasks(in, options);
   ParseDropIn(in.Take("sql2deltalake"), options);

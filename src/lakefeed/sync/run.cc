@@ -87,7 +87,8 @@ class JobRun {
       task.selected &= last != nullptr && last->failed();
     }
     if (std::ranges::none_of(tasks_.all, &Task::selected))
-      context_.Notice("no table failed in its last attempt");
+      context_.Notice(job_.select.empty() ? "no table failed in its last attempt"
+                                          : "no selected table failed in its last attempt");
     return Status::OK();
   }
 

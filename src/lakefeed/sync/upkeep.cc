@@ -8,6 +8,7 @@
 #include "lakefeed/delta/maintain/vacuum.h"
 #include "lakefeed/history/care/chore.h"
 #include "lakefeed/history/index/manifest.h"
+#include "lakefeed/history/load/current_table.h"
 #include "lakefeed/history/takeover/target.h"
 #include "lakefeed/sync/plan/names.h"
 
@@ -71,6 +72,9 @@ class Keeper {
     ARROW_ASSIGN_OR_RAISE(
         const delta::Outcome outcome,
         delta::Optimize(table, {upkeep_.sort_by, upkeep_.z_order_by, "", change}, context_));
+    ARROW_ASSIGN_OR_RAISE(const auto followers, CurrentTablesOf(table));
+    for (const delta::Table& current : followers)
+      ARROW_RETURN_NOT_OK(delta::Optimize(current, {.change = change}, context_));
     record.version = outcome.table.version();
     return outcome.committed;
   }
@@ -78,11 +82,23 @@ class Keeper {
   // A retention that the job spells out is meant, even below the table's own.
   Result<bool> Vacuum(RunRecord& record) {
     ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::Open(storage_));
-    ARROW_ASSIGN_OR_RAISE(
-        const delta::VacuumResult result,
-        delta::Vacuum(table, {.retain_ms = upkeep_.vacuum_retain_ms, .force = true}, context_));
+    ARROW_ASSIGN_OR_RAISE(std::vector<delta::Table> tables, CurrentTablesOf(table));
+    tables.push_back(table);
+    bool changed = false;
+    for (const delta::Table& each : tables) {
+      ARROW_ASSIGN_OR_RAISE(
+          const delta::VacuumResult result,
+          delta::Vacuum(each, {.retain_ms = upkeep_.vacuum_retain_ms, .force = true}, context_));
+      changed |= !result.files.empty();
+    }
     record.version = table.version();
-    return !result.files.empty();
+    return changed;
+  }
+
+  Result<std::vector<delta::Table>> CurrentTablesOf(const delta::Table& table) const {
+    const auto history = history::HistoryTable::From(table);
+    if (!history.ok()) return std::vector<delta::Table>();
+    return history::TendCurrentTables({budget_, context_}, *history);
   }
 
   const Attempt& attempt_;

@@ -44,6 +44,9 @@ Chore ParseErase(Arguments& in);
 Chore ParsePrune(Arguments& in);
 Chore ParseMigrate(Arguments& in);
 
+/// A duration, but not one with the unit `m`: months taken for minutes would cost the history.
+std::optional<int64_t> ParseAgeMs(std::string_view text);
+
 Chore PruneBefore(int64_t micros);
 
 struct ChoreOptions {

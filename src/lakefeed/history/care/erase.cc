@@ -109,6 +109,12 @@ Result<ChoreResult> Erase(const ChoreAttempt& attempt, const std::string& where,
   Context& context = attempt.workspace.context;
   ARROW_ASSIGN_OR_RAISE(const auto erased, ErasedRows::Find(attempt, where, identity));
   ChoreResult result{.version = attempt.table.version(), .keys = erased->keys()};
+  if (result.keys > 0) {
+    result.changes = {fmt::format("rows known by ({})", Join(erased->known_by()))};
+  } else {
+    context.Notice(fmt::format("no row of {} matches, so its later loads keep nothing more out",
+                               attempt.table.location()));
+  }
   if (result.keys > 0 && EraseSecret().empty()) {
     context.Notice(
         "LAKEFEED_ERASE_KEY is not set, so the key of the erased keys' hashes is kept with them: "
@@ -134,9 +140,10 @@ Result<ChoreResult> Erase(const ChoreAttempt& attempt, const std::string& where,
 }
 
 std::string WhyNot(const delta::Table& table, const std::string& where, const Names& identity) {
-  if (const auto history = HistoryOfCurrentTable(table))
+  if (const auto history = HistoryOfCurrentTable(table); history && IsStillKept(table)) {
     return fmt::format("it has the current rows of {}; erasing them there erases them here",
                        *history);
+  }
   for (const std::string& name : identity) {
     if (!FindName(table.schema()->field_names(), name))
       return fmt::format("there is no column '{}'", name);

@@ -1,10 +1,12 @@
 #include "lakefeed/history/care/erased_rows.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "lakefeed/core/calendar.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/row_key.h"
+#include "lakefeed/history/plan/shape.h"
 #include "lakefeed/history/views/row_space.h"
 
 namespace lakefeed::history {
@@ -41,16 +43,22 @@ class ErasedRows::Batch {
     return !IsMarker(row) || (Has(own, row) && owner_.definitions_[own].markers_can_match);
   }
 
-  /// The identity, the table's key, and the key that the row was loaded under.
-  std::array<size_t, 3> DefinitionsOf(int64_t row) const { return {0, key_, OwnKey(row)}; }
-
-  /// Whether the row has a value under that definition.
+  /// Whether the row has a value under that definition. Only in the condition's own columns does a
+  /// NULL say whose row it is.
   bool Has(size_t definition, int64_t row) const {
     if (definition == kNoDefinition) return false;
-    const bool null_counts = definition == 0 && key_ == kNoDefinition && !IsMarker(row);
-    return null_counts || std::ranges::all_of(values_[definition], [&](const ArrayPtr& values) {
-             return values->IsValid(row);
-           });
+    if (definition == owner_.identity_ && owner_.identity_is_condition_ && !IsMarker(row))
+      return true;
+    return std::ranges::all_of(values_[definition],
+                               [&](const ArrayPtr& values) { return values->IsValid(row); });
+  }
+
+  int64_t Timestamp(int64_t row) const {
+    return system_.empty() ? kMaxMicros : system_[0].Timestamp(row);
+  }
+
+  size_t OwnKey(int64_t row) const {
+    return owner_.settings_.former_keys.empty() ? key_ : owner_.DefinitionAt(Timestamp(row));
   }
 
   bool IsFound(size_t definition, int64_t row) const {
@@ -64,11 +72,6 @@ class ErasedRows::Batch {
 
  private:
   bool IsMarker(int64_t row) const { return !system_.empty() && system_[0].IsDeleted(row); }
-
-  size_t OwnKey(int64_t row) const {
-    if (system_.empty() || owner_.settings_.former_keys.empty()) return key_;
-    return owner_.DefinitionOf(owner_.settings_.KeyAt(system_[0].Timestamp(row)));
-  }
 
   const ErasedRows& owner_;
   const arrow::RecordBatch& rows_;
@@ -93,52 +96,58 @@ Result<std::unique_ptr<ErasedRows>> ErasedRows::Find(const ChoreAttempt& attempt
     ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(attempt.table));
     rows->settings_ = history.settings;
     rows->has_history_ = !history.settings.mirror;
+  } else {
+    rows->settings_.key = RowKeyOf(snapshot);
   }
   ARROW_RETURN_NOT_OK(rows->Define(identity));
-  ARROW_RETURN_NOT_OK(
-      rows->Collect(delta::FilesThatMayMatch(snapshot, condition), /*by_identity=*/false));
-  if (rows->definitions_.size() > 1 && rows->keys() > 0)
-    ARROW_RETURN_NOT_OK(rows->Collect(snapshot.files, /*by_identity=*/true));
+  ARROW_RETURN_NOT_OK(rows->FindMatches());
+  if (rows->keys() == 0) ARROW_RETURN_NOT_OK(rows->RefuseIfMasked());
+  // Forwards first: an old key that is reached from one of its successors must not take the others.
+  const size_t changes = rows->keys() > 0 ? rows->settings_.former_keys.size() : 0;
+  for (size_t change = 0; change < changes; ++change)
+    ARROW_RETURN_NOT_OK(rows->CrossChangeOfKey(change, /*forwards=*/true));
+  for (size_t change = changes; change-- > 0;)
+    ARROW_RETURN_NOT_OK(rows->CrossChangeOfKey(change, /*forwards=*/false));
   return rows;
 }
 
-Status ErasedRows::Define(Names identity) {
+Status ErasedRows::Define(const Names& given) {
   const delta::Snapshot& snapshot = attempt_.table.snapshot();
   const auto is_system = [&](const std::string& name) {
     return has_history_ && IsReservedName(name);
   };
   Names read;
   for (const int input : where_.inputs()) read.push_back(snapshot.schema->field(input)->name());
-  if (identity.empty()) identity = settings_.key.empty() ? read : settings_.key;
-  if (identity.empty() || std::ranges::any_of(identity, is_system)) {
+  identity_is_condition_ = given.empty() && settings_.key.empty();
+  ARROW_ASSIGN_OR_RAISE(
+      const SchemaPtr named,
+      delta::SelectFields(snapshot.schema, identity_is_condition_ ? read : given));
+  const Names identity = named->field_names();
+  if ((identity_is_condition_ && identity.empty()) ||
+      std::ranges::any_of(identity, [&](const std::string& name) {
+        return is_system(name) || Contains(settings_.dropped_columns, name);
+      })) {
     return Fail(ErrorKind::kUsage,
-                "later loads could not tell the erased rows; add --key, with columns of the source "
-                "that do");
+                "later loads could not tell the erased rows; add --key, with columns that do and "
+                "that are still loaded");
   }
   const std::string secret = EraseSecret();
   // A second secret would leave the table with none that opens all of its lists.
   ARROW_RETURN_NOT_OK(ErasedList::AllOf(snapshot.metadata.configuration, secret));
-  std::vector<Names> all = {identity, settings_.key};
+  std::vector<Names> all = {settings_.key, identity};
   for (const FormerKey& former : settings_.former_keys) all.push_back(former.key);
   Names needed = has_history_ ? arrow::Schema(SystemFields()).field_names() : Names();
   needed.insert(needed.end(), read.begin(), read.end());
-  for (const Names& given : all) {
-    ARROW_ASSIGN_OR_RAISE(const SchemaPtr columns, delta::SelectFields(snapshot.schema, given));
-    const Names names = columns->field_names();
+  for (const Names& names : all) {
     if (names.empty() || DefinitionOf(names) != kNoDefinition) continue;
+    ARROW_ASSIGN_OR_RAISE(const SchemaPtr columns, delta::SelectFields(snapshot.schema, names));
     const bool only_key = std::ranges::all_of(
         read, [&](const std::string& name) { return is_system(name) || Contains(names, name); });
     definitions_.push_back(
         {ErasedList::For(snapshot.metadata.configuration, *columns, secret), only_key});
     needed.insert(needed.end(), names.begin(), names.end());
   }
-  for (const std::string& name : definitions_.front().found.columns()) {
-    if (!Contains(settings_.dropped_columns, name)) continue;
-    return Fail(ErrorKind::kUsage,
-                "'{}' is no longer loaded, so later loads could not tell the erased rows by it; "
-                "give another --key",
-                name);
-  }
+  identity_ = DefinitionOf(identity);
   return delta::SelectFields(snapshot.schema, needed).Value(&fields_);
 }
 
@@ -149,22 +158,93 @@ size_t ErasedRows::DefinitionOf(const Names& columns) const {
   return kNoDefinition;
 }
 
-Status ErasedRows::Collect(const std::vector<delta::DataFile>& files, bool by_identity) {
+size_t ErasedRows::DefinitionAt(int64_t micros) const {
+  const Names* nearest = nullptr;
+  for (const FormerKey& former : settings_.former_keys) {
+    if (former.key.empty()) continue;
+    nearest = &former.key;
+    if (micros < former.until_micros) return DefinitionOf(former.key);
+  }
+  return DefinitionOf(settings_.key.empty() && nearest != nullptr ? *nearest : settings_.key);
+}
+
+int64_t ErasedRows::keys() const {
+  int64_t most = 0;
+  for (const Definition& definition : definitions_) most = std::max(most, definition.found.size());
+  return identity_ != kNoDefinition && definitions_[identity_].found.size() > 0
+             ? definitions_[identity_].found.size()
+             : most;
+}
+
+const Names& ErasedRows::known_by() const {
+  return identity_ == kNoDefinition ? settings_.key : definitions_[identity_].found.columns();
+}
+
+Status ErasedRows::ForEachRow(const std::vector<delta::DataFile>& files, const Visit& visit) {
   ARROW_ASSIGN_OR_RAISE(const RowSpace space, RowSpace::Make(attempt_.table, files));
   attempt_.workspace.context.progress().Begin("Finding the keys", space.rows());
   return space.Scan(attempt_.workspace, fields_, [&](int, const BatchPtr& rows, int64_t) {
     Batch batch(*this, *rows);
     ARROW_RETURN_NOT_OK(batch.Evaluate());
     const std::scoped_lock lock(mutex_);
-    for (int64_t row = 0; row < rows->num_rows(); ++row) {
-      if (!(by_identity ? batch.IsFound(0, row) : batch.Matches(row))) continue;
-      for (const size_t definition : batch.DefinitionsOf(row)) {
-        if (batch.Has(definition, row))
-          ARROW_RETURN_NOT_OK(definitions_[definition].found.Add(batch.DigestOf(definition, row)));
-      }
-    }
+    for (int64_t row = 0; row < rows->num_rows(); ++row) ARROW_RETURN_NOT_OK(visit(batch, row));
     return Status::OK();
   });
+}
+
+Status ErasedRows::Note(const Batch& batch, int64_t row, size_t definition) {
+  if (!batch.Has(definition, row)) return Status::OK();
+  return definitions_[definition].found.Add(batch.DigestOf(definition, row));
+}
+
+Status ErasedRows::FindMatches() {
+  const delta::Snapshot& snapshot = attempt_.table.snapshot();
+  ARROW_RETURN_NOT_OK(ForEachRow(delta::FilesThatMayMatch(snapshot, where_), [&](const Batch& batch,
+                                                                                 int64_t row) {
+    if (!batch.Matches(row)) return Status::OK();
+    if (settings_.key.empty() && !batch.Has(identity_, row) && !batch.Has(batch.OwnKey(row), row)) {
+      return Fail(ErrorKind::kUsage,
+                  "a row that matches has NULL in ({}), so later loads could not tell it; give "
+                  "another --key",
+                  Join(known_by()));
+    }
+    ARROW_RETURN_NOT_OK(Note(batch, row, identity_));
+    return Note(batch, row, batch.OwnKey(row));
+  }));
+  if (identity_ == kNoDefinition || definitions_.size() == 1 || keys() == 0) return Status::OK();
+  return ForEachRow(snapshot.files, [&](const Batch& batch, int64_t row) {
+    return batch.IsFound(identity_, row) ? Note(batch, row, batch.OwnKey(row)) : Status::OK();
+  });
+}
+
+// A new key begins with a full load, whose rows say which old key became which new one. If they
+// lack the old key, only the earlier rows can say.
+Status ErasedRows::CrossChangeOfKey(size_t change, bool forwards) {
+  const FormerKey& former = settings_.former_keys[change];
+  const size_t older = DefinitionAt(former.until_micros - 1);
+  const size_t newer = DefinitionAt(former.until_micros);
+  if (older == newer) return Status::OK();
+  const bool old_key_is_gone = std::ranges::any_of(former.key, [&](const std::string& name) {
+    return Contains(settings_.dropped_columns, name);
+  });
+  return ForEachRow(attempt_.table.snapshot().files, [&](const Batch& batch, int64_t row) {
+    const bool links = batch.Timestamp(row) == former.until_micros ||
+                       (old_key_is_gone && batch.OwnKey(row) == older);
+    if (!links || !batch.IsFound(forwards ? older : newer, row)) return Status::OK();
+    return Note(batch, row, forwards ? newer : older);
+  });
+}
+
+Status ErasedRows::RefuseIfMasked() const {
+  for (const int input : where_.inputs()) {
+    const std::string& name = attempt_.table.schema()->field(input)->name();
+    if (!StoredMask(settings_.shape, name)) continue;
+    return Fail(ErrorKind::kUsage,
+                "no row matches, and '{}' is masked; name the rows by another column, or by the "
+                "stored hash",
+                name);
+  }
+  return Status::OK();
 }
 
 Result<std::vector<bool>> ErasedRows::Choose(const arrow::RecordBatch& batch) const {
@@ -173,18 +253,17 @@ Result<std::vector<bool>> ErasedRows::Choose(const arrow::RecordBatch& batch) co
   std::vector<bool> goes(batch.num_rows());
   for (int64_t row = 0; row < batch.num_rows(); ++row) {
     goes[row] =
-        rows.Matches(row) || std::ranges::any_of(rows.DefinitionsOf(row), [&](size_t definition) {
-          return rows.IsFound(definition, row);
-        });
+        rows.Matches(row) || rows.IsFound(identity_, row) || rows.IsFound(rows.OwnKey(row), row);
   }
   return goes;
 }
 
 Status ErasedRows::SaveInto(StringMap& properties) const {
-  ARROW_RETURN_NOT_OK(definitions_.front().found.SaveInto(properties));
-  const size_t key = DefinitionOf(settings_.key);
-  return key == 0 || key == kNoDefinition ? Status::OK()
-                                          : definitions_[key].found.SaveInto(properties);
+  for (const size_t definition : {identity_, DefinitionOf(settings_.key)}) {
+    if (definition != kNoDefinition)
+      ARROW_RETURN_NOT_OK(definitions_[definition].found.SaveInto(properties));
+  }
+  return Status::OK();
 }
 
 }  // namespace lakefeed::history

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -28,7 +29,9 @@ class ErasedRows {
   /// Whether batches begin with the system columns.
   bool has_history() const { return has_history_; }
   const SchemaPtr& fields() const { return fields_; }
-  int64_t keys() const { return definitions_.front().found.size(); }
+  int64_t keys() const;
+  /// The columns by which loads will know the rows.
+  const Names& known_by() const;
 
   /// Which rows of a batch of fields() go. Thread-safe.
   Result<std::vector<bool>> Choose(const arrow::RecordBatch& batch) const;
@@ -45,15 +48,26 @@ class ErasedRows {
   };
   class Batch;
 
-  Status Define(Names identity);
+  /// Gets the rows of each batch, one batch at a time.
+  using Visit = std::function<Status(const Batch&, int64_t row)>;
+
+  Status Define(const Names& given);
   size_t DefinitionOf(const Names& columns) const;
-  Status Collect(const std::vector<delta::DataFile>& files, bool by_identity);
+  /// That of the rows loaded at that time. Without a key then, that of the nearest key.
+  size_t DefinitionAt(int64_t micros) const;
+  Status ForEachRow(const std::vector<delta::DataFile>& files, const Visit& visit);
+  Status Note(const Batch& batch, int64_t row, size_t definition);
+  Status FindMatches();
+  Status CrossChangeOfKey(size_t change, bool forwards);
+  Status RefuseIfMasked() const;
 
   const ChoreAttempt& attempt_;
   expr::Expression where_;
   Settings settings_;
   bool has_history_ = false;
-  std::vector<Definition> definitions_;  ///< The identity is the first.
+  std::vector<Definition> definitions_;
+  size_t identity_ = SIZE_MAX;  ///< Only if there is one besides the key.
+  bool identity_is_condition_ = false;
   SchemaPtr fields_;
   std::mutex mutex_;
 };

@@ -7,6 +7,7 @@
 #include "lakefeed/history/care/chore.h"
 #include "lakefeed/history/care/companions.h"
 #include "lakefeed/history/care/migration.h"
+#include "lakefeed/history/format/key_types.h"
 #include "lakefeed/history/load/history_writer.h"
 #include "lakefeed/history/views/current.h"
 
@@ -15,8 +16,7 @@ namespace {
 
 /// Refuses a conversion under which two keys could become one, and so mix their histories.
 Status CheckStaysApart(const ArrayPtr& before, const ArrayPtr& after, const std::string& name) {
-  if (after->type_id() == arrow::Type::STRING || HoldsEveryValue(*after->type(), *before->type()))
-    return Status::OK();
+  if (KeepsValuesApart(*before->type(), *after->type())) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Converted back, Convert(after, before->type()));
   for (int64_t row = 0; row < before->length(); ++row) {
     if (before->RangeEquals(row, row + 1, row, back.values)) continue;
@@ -51,6 +51,11 @@ class Migrator {
       ARROW_RETURN_NOT_OK(Rewrite());
       result.files_rewritten = std::ssize(attempt_.table.snapshot().files);
     }
+    if (!migration_.renames.empty() && !plan_.settings.shape.filter.empty()) {
+      Notice(
+          "its --where stays as written; if the source renames a column in it, load once with the "
+          "new --where and --accept-changes");
+    }
     if (attempt_.dry_run) return result;
     for (delta::TableWriter& writer : writers_) ARROW_RETURN_NOT_OK(writer.Finish());
     delta::Operation operation{"MIGRATE", {{"changes", Join(result.changes, "; ")}}};
@@ -68,6 +73,10 @@ class Migrator {
   }
 
  private:
+  void Notice(const std::string& text) const {
+    workspace_.context.Notice(fmt::format("{}: {}", attempt_.table.location(), text));
+  }
+
   Status Define() {
     delta::Snapshot wanted = transaction_.planned();
     wanted.schema = plan_.table_schema;
@@ -76,9 +85,10 @@ class Migrator {
     ErasedList::RenameColumns(wanted.metadata.configuration, migration_.renames);
     ARROW_RETURN_NOT_OK(transaction_.SetMetadata(std::move(wanted)));
     transaction_.NoteRead({});
+    const delta::FileOptions files =
+        FileOptionsOf(transaction_.planned(), plan_.settings.key, workspace_.budget);
     for (int worker = 0; worker < workspace_.budget.workers(); ++worker)
-      writers_.emplace_back(transaction_, FileOptionsOf(transaction_.planned(), plan_.settings.key,
-                                                        workspace_.budget));
+      writers_.emplace_back(transaction_, files);
     return Status::OK();
   }
 
@@ -129,11 +139,8 @@ class Migrator {
     transaction_.SetReplacesAll();
     transaction_.SetLosesRowIds();
     if (shaper.misfits() > 0)
-      workspace_.context.Notice(fmt::format("{}: {} did not fit and became NULL", table.location(),
-                                            Counted(shaper.misfits(), "value")));
-    if (shaper.rounded() > 0)
-      workspace_.context.Notice(fmt::format("{}: --type rounded {}", table.location(),
-                                            Counted(shaper.rounded(), "value")));
+      Notice(Counted(shaper.misfits(), "value") + " did not fit and became NULL");
+    if (shaper.rounded() > 0) Notice("--type rounded " + Counted(shaper.rounded(), "value"));
     return Status::OK();
   }
 

@@ -7,6 +7,7 @@
 #include "lakefeed/delta/write/data_writer.h"
 #include "lakefeed/delta/write/row_rules.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/key_types.h"
 #include "lakefeed/history/plan/shape.h"
 
 namespace lakefeed::history {
@@ -79,6 +80,18 @@ class Planner {
     return Locate(name, options_, history_).value_or(0);
   }
 
+  // What the conversion would make of the erased values cannot be checked.
+  Status CheckNoneErasedBy(const std::string& name) const {
+    ARROW_ASSIGN_OR_RAISE(
+        const auto lists,
+        ErasedList::AllOf(history_.table.snapshot().metadata.configuration, EraseSecret()));
+    for (const ErasedList& list : lists) {
+      if (Contains(list.columns(), name))
+        return CannotRecognise(list, name, "would get a narrower type");
+    }
+    return Status::OK();
+  }
+
   Status Retype(int position, const std::string& type_name) {
     ColumnPlan& column = plan_.columns[position];
     const std::string name = column.field->name();
@@ -93,6 +106,8 @@ class Planner {
       return Fail(ErrorKind::kUsage, "column '{}' is {}, which cannot become {}; try string", name,
                   was, is);
     }
+    if (!KeepsValuesApart(*column.field->type(), **type))
+      ARROW_RETURN_NOT_OK(CheckNoneErasedBy(name));
     column.drop_trailing_zeros = DropsTrailingZeros(*column.field, **type);
     Json metadata = delta::FieldMetadata(*column.field);
     for (const char* outdated : {kInferredFor, kInferredType, kKeptFor}) metadata.erase(outdated);
@@ -118,8 +133,16 @@ class Planner {
                             FoldCase(plan_.columns[other].field->name()) == FoldCase(to);
       if (other == position || !is_taken) continue;
       return Fail(ErrorKind::kUsage,
-                  "'{}' cannot become '{}', which another column is called; rename that one first",
+                  "'{}' cannot become '{}', which another column is called; choose another name",
                   from, to);
+    }
+    // Loads could not tell which of the two a source's column of that name is.
+    const Shape& shape = history_.settings.shape;
+    if (const std::string other = TargetName(shape, to); other != to && other != from) {
+      return Fail(
+          ErrorKind::kUsage,
+          "'{}' cannot become '{}', which loads take for an old name of '{}'; choose another name",
+          from, to, other);
     }
     const delta::Snapshot& table = history_.table.snapshot();
     ARROW_ASSIGN_OR_RAISE(const delta::RowRules rules, delta::RowRules::Of(table));

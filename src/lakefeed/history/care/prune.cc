@@ -11,10 +11,10 @@ namespace {
 
 std::string WhyNot(const delta::Table& table) {
   const auto history = HistoryTable::From(table);
-  if (!history.ok() && HasSettings(table.snapshot().metadata.configuration)) return "";
-  return history.ok() && !history->settings.mirror
-             ? ""
-             : "it has no history of rows; vacuum frees the space of its earlier versions";
+  const bool is_damaged = !history.ok() && HasSettings(table.snapshot().metadata.configuration);
+  if (is_damaged || (history.ok() && !history->settings.mirror)) return "";
+  return fmt::format("it {} no history of rows; vacuum frees the space of its earlier versions",
+                     history.ok() ? "is a mirror, and has" : "has");
 }
 
 /// No later than now, or than the last load if the source's clock is ahead: what is loaded from
@@ -78,6 +78,14 @@ Result<ChoreResult> Prune(const ChoreAttempt& attempt, int64_t asked) {
 
 }  // namespace
 
+std::optional<int64_t> ParseAgeMs(std::string_view text) {
+  const std::string lower = Lower(text);
+  for (size_t at = lower.find('m'); at != std::string::npos; at = lower.find('m', at + 1)) {
+    if (!Contains(std::string_view("is"), lower[at + 1])) return std::nullopt;
+  }
+  return ParseDurationMs(text);
+}
+
 Chore PruneBefore(int64_t micros) {
   return {.why_not = WhyNot,
           .attempt = [micros](const ChoreAttempt& attempt) { return Prune(attempt, micros); }};
@@ -85,11 +93,12 @@ Chore PruneBefore(int64_t micros) {
 
 Chore ParsePrune(Arguments& in) {
   const std::string text = in.Text("before").value_or("");
-  // A bare number could be a year.
-  const auto age_ms = ParseNumber<double>(Strip(text)) ? std::nullopt : ParseDurationMs(text);
+  const auto age_ms = ParseAgeMs(text);
   const Result<int64_t> time =
       age_ms ? NowMicros() - (std::min(*age_ms, NowMillis()) * 1000) : ParseInstant(text);
-  if (!time.ok()) in.Reject("--before takes a time such as 2025-03-31, or an age such as 90d");
+  if (!time.ok())
+    in.Reject(
+        "--before takes a time such as 2025-03-31, or an age such as 90d (or 4w, 12h, 30 minutes)");
   return PruneBefore(time.ValueOr(0));
 }
 

@@ -5,6 +5,8 @@
 
 #include <arrow/io/memory.h>
 
+#include "lakefeed/core/outage.h"
+
 // A segment file is the chunks in bucket order, then a directory with the bucket, size, entry
 // count and checksum of each, then the directory's size.
 namespace lakefeed::history {
@@ -21,7 +23,7 @@ Result<std::shared_ptr<arrow::Buffer>> ReadExactly(arrow::io::RandomAccessFile& 
                                                    int64_t offset, int64_t size) {
   if (offset < 0 || size < 0) return Damaged();
   auto bytes = file.ReadAt(offset, size);
-  if (IsKind(bytes.status(), ErrorKind::kUnavailable)) return bytes;
+  if (IsOutageOrStop(bytes.status())) return bytes;
   if (!bytes.ok() || (*bytes)->size() != size) return Damaged();
   return bytes;
 }

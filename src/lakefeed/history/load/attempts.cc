@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lakefeed/core/random.h"
+#include "lakefeed/delta/log/listing.h"
 #include "lakefeed/delta/write/transaction.h"
 #include "lakefeed/history/format/old_folder.h"
 #include "lakefeed/history/format/stored_masks.h"
@@ -34,7 +35,20 @@ bool IsSmall(const delta::Table& table) {
   return bytes < kSmallTableBytes;
 }
 
+/// The files that a write to a disk makes before it gives them their name.
+void ListStaged(storage::Storage& storage, const std::string& folder, Names& paths) {
+  for (const std::string& name : storage.List(folder).ValueOr(Names())) {
+    if (name.starts_with('.') && name.ends_with(".tmp"))
+      paths.push_back(fmt::format("{}/{}", folder, name));
+  }
+}
+
 }  // namespace
+
+// A live writer's staged file lasts a moment, and losing it would only fail that write.
+Claim::~Claim() {
+  for (const std::string& path : staged_) std::ignore = storage_->Remove(path);
+}
 
 Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& context) {
   auto claim = std::make_unique<Claim>();
@@ -48,6 +62,10 @@ Result<std::unique_ptr<Claim>> Claim::Make(const LoadOptions& options, Context& 
   if (options.dry_run || (claim->opened_ && IsSmall(*claim->opened_))) return claim;
   ARROW_ASSIGN_OR_RAISE(claim->lease_, Lease::Acquire(claim->storage_, context));
   claim->abandoned_ = claim->lease_->dead_predecessor();
+  if (!claim->storage_->is_remote()) {
+    ListStaged(*claim->storage_, kCacheFolder, claim->staged_);
+    if (claim->abandoned_) ListStaged(*claim->storage_, delta::kLogFolder, claim->staged_);
+  }
   if (target.folder) {
     ARROW_ASSIGN_OR_RAISE(claim->folder_lock_, FolderLock::Acquire(*target.folder, context));
   }

@@ -15,6 +15,11 @@ namespace lakefeed::history {
 class Claim {
  public:
   static Result<std::unique_ptr<Claim>> Make(const LoadOptions& options, Context& context);
+  Claim() = default;
+  /// Removes the temporary files that were there when it was made, and still are.
+  ~Claim();
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
 
   /// The latest version. The first call removes the files of a load that died.
   Result<delta::Table> OpenTable();
@@ -30,6 +35,7 @@ class Claim {
   std::unique_ptr<Lease> lease_;
   std::shared_ptr<class FolderLock> folder_lock_;  ///< Given up before the lease.
   std::optional<std::string> abandoned_;
+  Names staged_;
   bool has_masks_ = false;
   bool may_have_notes_ = false;
 };

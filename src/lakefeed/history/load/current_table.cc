@@ -47,6 +47,16 @@ bool BelongsTo(const delta::Table& table, const delta::Table& history) {
          PlaceOf(*history.storage(), *table.storage());
 }
 
+Status CheckMayWrite(const delta::Table& table, const delta::Table& history) {
+  if (!table.snapshot().exists()) return delta::CheckFolderIsFree(table);
+  if (BelongsTo(table, history) || table.snapshot().TxnVersion(ApplicationOf(history)))
+    return Status::OK();
+  return Fail(
+      ErrorKind::kUsage,
+      "{} is a Delta table, but not the current table of {}; choose another folder for that",
+      table.location(), history.location());
+}
+
 class Follower {
  public:
   Follower(const Workspace& workspace, const HistoryTable& history)
@@ -141,6 +151,7 @@ class Follower {
   }
 
   Result<delta::Outcome> Rewrite(const delta::Table& table) const {
+    ARROW_RETURN_NOT_OK(CheckMayWrite(table, history_.table));
     delta::Transaction transaction(table);
     delta::Snapshot wanted = transaction.planned();
     if (!wanted.exists() || !wanted.schema->Equals(*schema_)) wanted.schema = schema_;
@@ -199,6 +210,17 @@ std::optional<std::string> HistoryOfCurrentTable(const delta::Table& table) {
   return place ? std::optional(LocationAt(*place, *table.storage())) : std::nullopt;
 }
 
+bool IsStillKept(const delta::Table& table) {
+  const auto lists_it = [&]() -> Result<bool> {
+    ARROW_ASSIGN_OR_RAISE(const auto storage,
+                          table.storage()->OpenAlike(HistoryOfCurrentTable(table).value_or("")));
+    ARROW_ASSIGN_OR_RAISE(delta::Table other, delta::Table::Open(storage));
+    ARROW_ASSIGN_OR_RAISE(const HistoryTable history, HistoryTable::From(std::move(other)));
+    return Contains(history.settings.current_tables, PlaceOf(*table.storage(), *storage));
+  };
+  return lists_it().ValueOr(false);
+}
+
 Result<std::string> ClaimCurrentTable(const delta::Table& history, const std::string& location,
                                       const StringMap& storage_options) {
   ARROW_ASSIGN_OR_RAISE(const auto storage, storage::OpenStorage(location, storage_options));
@@ -210,14 +232,7 @@ Result<std::string> ClaimCurrentTable(const delta::Table& history, const std::st
                 location);
   }
   ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(storage));
-  if (!table.snapshot().exists()) {
-    ARROW_RETURN_NOT_OK(delta::CheckFolderIsFree(table));
-  } else if (!BelongsTo(table, history) && !table.snapshot().TxnVersion(ApplicationOf(history))) {
-    return Fail(
-        ErrorKind::kUsage,
-        "{} is a Delta table, but not the current table of {}; choose another folder for that",
-        location, history.location());
-  }
+  ARROW_RETURN_NOT_OK(CheckMayWrite(table, history));
   return PlaceOf(*storage, *history.storage());
 }
 

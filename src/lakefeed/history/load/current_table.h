@@ -14,6 +14,9 @@ namespace lakefeed::history {
 /// The location of the history whose current rows `table` has, if it is such a table.
 std::optional<std::string> HistoryOfCurrentTable(const delta::Table& table);
 
+/// Whether that history is there, and lists the table.
+bool IsStillKept(const delta::Table& table);
+
 /// `location` as the history records it. Refuses a folder that has anything else in it.
 Result<std::string> ClaimCurrentTable(const delta::Table& history, const std::string& location,
                                       const StringMap& storage_options);

@@ -10,6 +10,7 @@
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/db/change_log.h"
 #include "lakefeed/delta/scan/file_reader.h"
+#include "lakefeed/expr/text_literal.h"
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/views/row_space.h"
 
@@ -39,7 +40,7 @@ Result<delta::Filter> FilterFor(const Session& session, const Names& keys) {
   const bool listed = values.size() <= kMostListedKeys;
   if (!listed) values = {least, most};
   for (std::string& value : values) {
-    if (text) value = Quote(ReplaceAll(value, "\\", "\\\\"), '\'');
+    if (text) value = expr::TextLiteral(value);
   }
   const std::string name = Quote(decoded->column_name(0), '`');
   return delta::MakeFilter(session.table.snapshot(),

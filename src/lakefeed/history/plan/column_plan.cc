@@ -301,7 +301,11 @@ class ColumnPlanner {
     } else if (selected.stored) {
       ARROW_ASSIGN_OR_RAISE(type, Evolve(selected, type, overridden));
     }
-    const bool via_natural = IsWallClock(*selected.natural) && type->id() == arrow::Type::TIMESTAMP;
+    // SQLite would deliver a text column in any type, but with its digits as misfits.
+    const bool parses_text = overridden && column.is_character && IsText(*selected.natural) &&
+                             (arrow::is_numeric(type->id()) || arrow::is_decimal(type->id()));
+    const bool via_natural =
+        parses_text || (IsWallClock(*selected.natural) && type->id() == arrow::Type::TIMESTAMP);
     const TypePtr read_as =
         !via_natural && source_.CanReadAs(selected.index, *type) ? type : selected.natural;
     if (!CanConvert(*read_as, *type)) {

@@ -5,6 +5,7 @@
 
 #include "lakefeed/core/hash.h"
 #include "lakefeed/history/format/columns.h"
+#include "lakefeed/history/format/key_types.h"
 #include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/history/plan/shape.h"
 
@@ -199,7 +200,9 @@ void PlanSchemas(const HistoryTable* kept, Plan& plan) {
 }
 
 /// Why a load could not tell the rows that were erased by this column. Empty if it can.
-std::string_view WhyUnrecognisable(const std::string& name, const Plan& plan, const Shape& before) {
+std::string_view WhyUnrecognisable(const std::string& name, const Plan& plan,
+                                   const HistoryTable& stored) {
+  const Shape& before = stored.settings.shape;
   const auto position = FindName(plan.data_schema->field_names(), name);
   if (!position || !plan.columns[*position].source) return "is no longer loaded";
   const ColumnPlan& column = plan.columns[*position];
@@ -208,6 +211,9 @@ std::string_view WhyUnrecognisable(const std::string& name, const Plan& plan, co
       (column.mask == Mask::kHash && before.mask_key_id != shape.mask_key_id)) {
     return "is now masked otherwise";
   }
+  const auto was = stored.data_schema->GetFieldByName(name);
+  if (plan.continues_history && was && !KeepsValuesApart(*was->type(), *column.field->type()))
+    return "would get a narrower type";
   const bool trimmed =
       column.field->type()->id() == arrow::Type::STRING && before.trim != shape.trim;
   return trimmed ? "is now trimmed otherwise" : "";
@@ -220,7 +226,7 @@ Status PlanErased(const HistoryTable& stored, Plan& plan) {
   if (!plan.erased) return Status::OK();
   for (const ErasedList& list : *plan.erased) {
     for (const std::string& name : list.columns()) {
-      const std::string_view why = WhyUnrecognisable(name, plan, stored.settings.shape);
+      const std::string_view why = WhyUnrecognisable(name, plan, stored);
       if (!why.empty()) return CannotRecognise(list, name, why);
       // A list of keys and versions would show those rows as new each time.
       if (!FindName(plan.settings.key, name)) plan.by_version = false;

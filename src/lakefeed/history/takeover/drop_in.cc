@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lakefeed/db/whole_scan.h"
 #include "lakefeed/delta/scan/file_reader.h"
 #include "lakefeed/history/load/attempts.h"
 #include "lakefeed/history/takeover/column_list.h"
@@ -25,20 +26,6 @@ Result<BatchPtr> Labelled(const BatchPtr& rows, const std::string& difference) {
       const ArrayPtr labels,
       arrow::MakeArrayFromScalar(arrow::StringScalar(difference), rows->num_rows()));
   return rows->AddColumn(rows->num_columns(), "difference", labels);
-}
-
-Result<db::ScanRequest> RequestAll(db::Source& source) {
-  db::ScanRequest request{.batch_bytes = Budget().batch_bytes()};
-  std::vector<int> open;
-  for (const db::Column& column : source.relation().columns) {
-    const auto index = static_cast<int>(request.columns.size());
-    if (column.type_follows_data) open.push_back(index);
-    request.columns.push_back({index, column.type});
-  }
-  if (open.empty()) return request;
-  ARROW_ASSIGN_OR_RAISE(const auto types, source.InferTypes(open, ""));
-  for (size_t i = 0; i < open.size(); ++i) request.columns[open[i]].type = types[i];
-  return request;
 }
 
 Status RemoveTree(storage::Storage& folder, const std::string& name) {
@@ -70,11 +57,9 @@ Result<Json> DescribeColumns(const LoadOptions& options, Context& context) {
 Result<RowSource> QueryRows(const LoadOptions& options, Context& context) {
   ARROW_ASSIGN_OR_RAISE(const auto source,
                         db::OpenSource(options.source, options.selector, context.cancellation()));
-  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request, RequestAll(*source));
-  arrow::FieldVector fields;
-  for (const auto& [column, type] : request.columns)
-    fields.push_back(arrow::field(source->relation().columns[column].name, type));
-  const SchemaPtr schema = arrow::schema(std::move(fields));
+  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request,
+                        db::RequestAll(*source, Budget().batch_bytes()));
+  const SchemaPtr schema = db::NamedSchema(source->relation(), request);
   ARROW_ASSIGN_OR_RAISE(const db::RowStreams streams, source->Scan(request));
   arrow::RecordBatchVector batches;
   while (true) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lakefeed/core/outage.h"
 #include "lakefeed/delta/log/listing.h"
 #include "lakefeed/delta/perform.h"
 #include "lakefeed/storage/options.h"
@@ -40,9 +41,7 @@ Result<delta::Table> OpenTarget(Json arguments) {
   Arguments in(arguments);
   const std::string location = in.Text("target").value_or("");
   const auto target = FindTarget(location, storage::TakeOptions(in));
-  for (const ErrorKind kind : {ErrorKind::kUnavailable, ErrorKind::kCancelled}) {
-    if (IsKind(target.status(), kind)) return target.status();
-  }
+  if (IsOutageOrStop(target.status())) return target.status();
   if (!target.ok() || !target->folder) return table;
   arguments["target"] = target->storage->location();
   return delta::OpenTable(arguments);

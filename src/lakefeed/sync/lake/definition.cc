@@ -6,6 +6,7 @@
 #include "lakefeed/delta/edit/definition.h"
 #include "lakefeed/delta/log/column_mapping.h"
 #include "lakefeed/delta/write/row_rules.h"
+#include "lakefeed/history/format/row_key.h"
 #include "lakefeed/sync/lake/sql_types.h"
 
 namespace lakefeed::sync {
@@ -55,6 +56,11 @@ Result<db::SchemaChanges> Define(delta::Transaction& transaction, const db::Sink
     if (before.exists()) changes.columns_added.push_back(column.name);
   }
   delta::WriteOptions options{.schema_mode = delta::SchemaMode::kMerge};
+  Names key = plan.key;
+  for (std::string& name : key) {
+    if (const auto index = FindName(stored, name)) name = stored[*index];
+  }
+  if (!key.empty()) options.properties[history::kRowKeyProperty] = DumpJson(key);
   if (!changes.columns_dropped.empty() && !ReplacesAll(plan) &&
       delta::MappingOf(before) == delta::Mapping::kNone) {
     options.properties[delta::kMappingProperty] = "name";

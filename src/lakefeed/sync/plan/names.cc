@@ -1,5 +1,6 @@
 #include "lakefeed/sync/plan/names.h"
 
+#include <filesystem>
 #include <optional>
 
 #include "lakefeed/core/text.h"
@@ -120,6 +121,11 @@ std::string LocationOf(const std::string& root, const db::TableName& table) {
   std::string location = root.ends_with('/') ? root : root + "/";
   if (!table.schema.empty()) location += FolderFor(table.schema) + "/";
   return location + FolderFor(table.name);
+}
+
+std::string NormalLocation(const std::string& location) {
+  std::error_code ignored;
+  return std::filesystem::absolute(location + "/", ignored).lexically_normal();
 }
 
 std::string RunsOf(const std::string& root) { return LocationOf(root, {}) + "_lakefeed_runs"; }

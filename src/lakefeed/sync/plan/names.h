@@ -32,6 +32,9 @@ std::string NameOfFolder(std::string_view folder);
 /// ROOT/schema/table, or ROOT/table.
 std::string LocationOf(const std::string& root, const db::TableName& table);
 
+/// Equal for most ways to write one location.
+std::string NormalLocation(const std::string& location);
+
 /// The table of runs of the jobs that write to ROOT.
 std::string RunsOf(const std::string& root);
 

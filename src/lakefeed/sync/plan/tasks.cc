@@ -70,6 +70,7 @@ class Planner {
     if (WritesToItsSource(job_)) ARROW_RETURN_NOT_OK(DropOwnCopies(tasks));
     DropRepeats(tasks);
     ARROW_RETURN_NOT_OK(CheckDestinations(tasks));
+    ARROW_RETURN_NOT_OK(CheckCurrentTables(tasks));
     ARROW_RETURN_NOT_OK(NameWatermarks(tasks));
     ARROW_RETURN_NOT_OK(Select(tasks));
     return Tasks{std::move(tasks), list_.default_schema, in_turn_};
@@ -246,6 +247,23 @@ class Planner {
       return Fail(ErrorKind::kUsage,
                   "{} and {} would both go to {}; exclude one, or give it a destination of its own",
                   first->second->source, task.source, task.destination);
+    }
+    return Status::OK();
+  }
+
+  Status CheckCurrentTables(const std::vector<Task>& tasks) const {
+    std::map<std::string, const Task*> taken;
+    for (const Task& task : tasks)
+      taken.emplace(NormalLocation(LocationOf(job_.target.locator, task.to)), &task);
+    for (const Task& task : tasks) {
+      const std::string location = CurrentTableOf(job_, task);
+      if (location.empty()) continue;
+      const auto [first, is_new] = taken.emplace(NormalLocation(location), &task);
+      if (is_new) continue;
+      return Fail(
+          ErrorKind::kUsage,
+          "the current table of {} would go to {}, which is {}'s; give it another 'current'",
+          task.source, location, first->second->source);
     }
     return Status::OK();
   }

@@ -1,7 +1,6 @@
 #include "lakefeed/sync/plan/vanished.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "lakefeed/db/tables.h"
@@ -26,13 +25,11 @@ Result<Names> FindVanished(const Job& job, const Tasks& tasks,
   const std::string default_schema = list.default_schema;
   std::set<std::string> filled;
   for (const Task& task : tasks.all) filled.insert(PlaceOf(job, task.to, default_schema));
-  std::set<std::filesystem::path> current_tables;
-  const auto normal = [](const std::string& location) {
-    return std::filesystem::path(location + "/").lexically_normal();
-  };
-  for (const Task& task : tasks.all) current_tables.insert(normal(CurrentTableOf(job, task)));
+  std::set<std::string> current_tables;
+  for (const Task& task : tasks.all)
+    current_tables.insert(NormalLocation(CurrentTableOf(job, task)));
   const auto is_left_over = [&](const db::TableName& table) {
-    return !current_tables.contains(normal(LocationOf(job.target.locator, table))) &&
+    return !current_tables.contains(NormalLocation(LocationOf(job.target.locator, table))) &&
            !IsOurOwn(table) && !filled.contains(PlaceOf(job, table, default_schema)) &&
            std::ranges::any_of(patterns, [&](const Entry& entry) {
              return entry.CouldFill(table, default_schema);

@@ -6,6 +6,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/history/format/history_table.h"
 #include "lakefeed/history/index/manifest.h"
+#include "lakefeed/history/views/current.h"
 #include "lakefeed/sync/plan/names.h"
 #include "lakefeed/sync/root/commands.h"
 #include "lakefeed/sync/root/root.h"
@@ -15,7 +16,7 @@ namespace lakefeed::sync {
 namespace {
 
 /// A load that finds no change leaves no trace, so this can only tell of the others.
-Result<TableRuns> RunsInLog(const history::HistoryTable& history) {
+Result<TableRuns> RunsInLog(const history::HistoryTable& history, Context& context) {
   constexpr int64_t kCommitsRead = 2 * kRecentRuns;
   ARROW_ASSIGN_OR_RAISE(const std::vector<Json> commits, history.table.History(kCommitsRead));
   TableRuns runs;
@@ -32,6 +33,12 @@ Result<TableRuns> RunsInLog(const history::HistoryTable& history) {
     const int64_t time_ms =
         std::clamp<int64_t>(IntMember(commit, "timestamp").value_or(0), 0, kMaxMicros / 1000);
     runs.last.finished_micros = std::max(runs.last.finished_micros, time_ms * 1000);
+  }
+  // The loads may have left the log, as they do with an erasure.
+  if (runs.recent_changes.empty() && !history.settings.mirror) {
+    ARROW_ASSIGN_OR_RAISE(const history::Era era,
+                          FindEra({Budget(), context}, history, kMaxMicros));
+    runs.last.finished_micros = era.until;
   }
   const auto manifest = history::ReadManifest(history.table, history.settings.key);
   if (manifest) runs.last.live_rows = manifest->facts.live_rows;
@@ -128,7 +135,7 @@ class StatusReport {
     }
     const auto history = history::HistoryTable::From(*table);
     if (!history.ok() || history->inherited) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const TableRuns runs, RunsInLog(*history));
+    ARROW_ASSIGN_OR_RAISE(const TableRuns runs, RunsInLog(*history, context_));
     Add(name, runs, runs.last);
     return Status::OK();
   }

@@ -84,7 +84,8 @@ void RunRecord::Conclude(const Status& status, bool changed, double elapsed_seco
   error_kind = KindName(KindOf(status));
   // An erasure does not reach this table, so no value of a row may get into it.
   error = IsKind(status, ErrorKind::kData)
-              ? "a row or a column cannot be stored; the job's output names it"
+              ? "a repeated or NULL key, a value that does not fit, or a changed column; the job's "
+                "output says which"
               : UserMessage(history::WithoutQuotedValues(status, "see the job's output"));
 }
 
