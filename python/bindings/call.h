@@ -1,13 +1,11 @@
 #pragma once
 
-#include <chrono>
-#include <future>
+#include <functional>
 #include <utility>
 
 #include <nanobind/nanobind.h>
 
 #include "lakefeed/core/context.h"
-#include "lakefeed/core/stop_scope.h"
 
 namespace lakefeed::python {
 
@@ -25,29 +23,21 @@ T Unwrap(Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
-/// Runs `work(context)` on another thread, without the GIL. This thread stays free to run Python's
-/// signal handlers; if one raises, the work is stopped and that exception goes on.
+inline void Unwrap(const Status& status) {
+  if (!status.ok()) Raise(status);
+}
+
+/// Runs `work` on another thread, without the GIL. This thread stays free to run Python's signal
+/// handlers; if one raises, `stop` is requested and that exception goes on once the work has ended.
+void RunAside(Cancellation& stop, const std::function<void()>& work);
+
+/// Runs `work(context)` in that way, and unwraps the Status or the Result that it gives.
 template <typename Work>
 auto CallWith(Context& context, const Work& work) {
-  constexpr std::chrono::milliseconds kSignalCheckEvery(50);
-  auto result = std::async(std::launch::async, [&] {
-    const StopScope scope(&context.cancellation());
-    return CatchExceptions([&] { return work(context); });
-  });
-  const auto finished = [&] {
-    const nanobind::gil_scoped_release unlocked;
-    return result.wait_for(kSignalCheckEvery) == std::future_status::ready;
-  };
-  while (!finished()) {
-    if (PyErr_CheckSignals() == 0) continue;
-    context.cancellation().Request();
-    {
-      const nanobind::gil_scoped_release unlocked;
-      result.wait();
-    }
-    throw nanobind::python_error();
-  }
-  return Unwrap(result.get());
+  decltype(work(context)) outcome;
+  RunAside(context.cancellation(),
+           [&] { outcome = CatchExceptions([&] { return work(context); }); });
+  return Unwrap(std::move(outcome));
 }
 
 /// The same, in a context of its own.

@@ -44,14 +44,6 @@ Result<Names> NamesIn(const Folder& folder, const std::string& schema, Context& 
   return names;
 }
 
-template <typename Work>
-void Do(const Work& work) {
-  Call([&](Context& context) -> Result<bool> {
-    ARROW_RETURN_NOT_OK(work(context));
-    return true;
-  });
-}
-
 }  // namespace
 
 void BindFolders(nb::module_& module) {
@@ -77,14 +69,14 @@ void BindFolders(nb::module_& module) {
            })
       .def("put",
            [](const Folder& self, Text path, Text text) {
-             Do([&](Context&) {
+             Call([&](Context&) {
                return self.storage->Put(path, text, storage::Durability::kDurable);
              });
            })
       .def("remove", [](const Folder& self,
-                        Text path) { Do([&](Context&) { return self.storage->Remove(path); }); })
+                        Text path) { Call([&](Context&) { return self.storage->Remove(path); }); })
       .def("drop_table", [](const Folder& self) {
-        Do([&](Context& context) {
+        Call([&](Context& context) {
           return delta::DropTable(*self.storage, context.cancellation());
         });
       });

@@ -5,6 +5,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include "lakefeed/core/context.h"
+
 namespace lakefeed::python {
 
 /// Makes a call to Python's C API that may take the GIL. At exit, Python ends any other thread that
@@ -16,6 +18,19 @@ auto OrSleepAtExit(const Body& body) {
   } catch (const abi::__forced_unwind&) {
     while (true) pause();
   }
+}
+
+/// Runs `body`, which gives a Status or a Result, under the GIL and from any thread. Once Python is
+/// exiting, it is cancelled instead.
+template <typename Body>
+auto WithGil(const Body& body) -> decltype(body()) {
+  if (Py_IsInitialized() == 0) return CancelledError();
+  return OrSleepAtExit([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    auto outcome = CatchExceptions(body);
+    PyGILState_Release(state);
+    return outcome;
+  });
 }
 
 /// Releases the GIL, if this thread holds it and another could still take it.

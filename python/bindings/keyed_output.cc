@@ -85,10 +85,7 @@ class KeyedOutput {
 
  private:
   void Run(const std::function<Status()>& work) {
-    CallWith(context_, [&](Context&) -> Result<bool> {
-      ARROW_RETURN_NOT_OK(work());
-      return true;
-    });
+    CallWith(context_, [&](Context&) { return work(); });
   }
 
   Status Open(const Json& arguments) {

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "call.h"
+#include "gil.h"
 #include "lakefeed/history/follow.h"
 #include "lakefeed/history/slots.h"
 #include "lakefeed/history/verify.h"
@@ -24,13 +25,16 @@ std::string Load(const Names& arguments, const nb::handle loaded, const nb::hand
   const history::FollowObserver observer{
       .loaded =
           [&](size_t, const history::LoadResult& result) {
-            const nb::gil_scoped_acquire locked;
-            return nb::cast<bool>(loaded(DumpJson(ToJson(result))));
+            const std::string text = DumpJson(ToJson(result));
+            return WithGil([&] { return Result<bool>(nb::cast<bool>(loaded(text))); })
+                .ValueOr(false);
           },
       .retrying =
           [&](const Status& failure) {
-            const nb::gil_scoped_acquire locked;
-            retrying(UserMessage(failure));
+            std::ignore = WithGil([&] {
+              retrying(UserMessage(failure));
+              return Status::OK();
+            });
           }};
   Json results = Json::array();
   if (!tables.empty() && tables.front().follow) {

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "call.h"
+#include "gil.h"
 #include "lakefeed/delta/spread/shipping.h"
 #include "lakefeed/delta/spread/spread_write.h"
 #include "lakefeed/history/spread/prepared.h"
@@ -24,8 +25,7 @@ namespace nb = nanobind;
 delta::Cluster ClusterOf(nb::handle run) {
   return [run](const std::string& title, const std::string& common,
                const Names& tasks) -> Result<Names> {
-    const nb::gil_scoped_acquire locked;
-    return CatchExceptions([&]() -> Result<Names> {
+    return WithGil([&]() -> Result<Names> {
       auto answers = nb::cast<std::optional<Names>>(run(title, common, tasks));
       if (answers) return std::move(*answers);
       return Fail(ErrorKind::kFailed, "the cluster did not finish its tasks");

@@ -35,15 +35,14 @@ Result<Json> ParseSettings(const Json& arguments) {
 /// `flags` are those of cli::RowOutput.
 void PrintRows(const nb::handle stream, const std::string& flags, bool json) {
   const ReaderPtr rows = ImportStream(stream);
-  Call([&](Context& context) -> Result<bool> {
+  Call([&](Context& context) -> Status {
     cli::Invocation call{ParseJson(flags), json, context};
     ARROW_ASSIGN_OR_RAISE(const auto output, cli::RowOutput::From(call));
     const Status written = output.Write(*rows, "", std::nullopt, call);
     const bool flushed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
     call.ShowNotices();
     ARROW_RETURN_NOT_OK(written);
-    if (!flushed) return Fail(ErrorKind::kFailed, "cannot write to standard output");
-    return true;
+    return flushed ? Status::OK() : Fail(ErrorKind::kFailed, "cannot write to standard output");
   });
 }
 

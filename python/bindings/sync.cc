@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "call.h"
+#include "gil.h"
 #include "lakefeed/cli/app.h"
 #include "lakefeed/cli/job_progress.h"
 #include "lakefeed/cli/job_report.h"
@@ -56,8 +57,10 @@ class Job {
     Names notices = notices_;
     const sync::JobResult result = Call([&](Context& context) {
       cli::JobProgress progress(mode, is_terminal, [&](std::string_view text) {
-        const nb::gil_scoped_acquire locked;
-        write(nb::bytes(text.data(), text.size()));
+        std::ignore = WithGil([&] {
+          write(nb::bytes(text.data(), text.size()));
+          return Status::OK();
+        });
       });
       SetRunning(&context);
       auto outcome = sync::RunJob(job, FunctionsOf(functions), progress.observer(), context);
@@ -118,12 +121,13 @@ int Main(const std::vector<nb::bytes>& arguments, const nb::handle functions) {
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
-  const auto functions_for = [&](const std::filesystem::path& folder) -> Result<sync::Functions> {
-    const nb::gil_scoped_acquire locked;
-    functions.attr("folder") = nb::steal(PyUnicode_DecodeFSDefault(folder.c_str()));
-    return FunctionsOf(functions);
+  const auto functions_for = [&](const std::filesystem::path& folder) {
+    return WithGil([&]() -> Result<sync::Functions> {
+      functions.attr("folder") = nb::steal(PyUnicode_DecodeFSDefault(folder.c_str()));
+      return FunctionsOf(functions);
+    });
   };
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   return cli::Main(static_cast<int>(words.size()), argv.data(), functions_for);
 }
 

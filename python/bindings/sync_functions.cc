@@ -5,6 +5,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "gil.h"
+
 namespace lakefeed::python {
 namespace {
 
@@ -27,8 +29,7 @@ struct Parcel {
 /// The method gives None, or else a message.
 template <typename... Args>
 Status Invoke(nb::handle functions, ErrorKind kind, const char* method, const Args&... args) {
-  const nb::gil_scoped_acquire locked;
-  return CatchExceptions([&] {
+  return WithGil([&] {
     const auto failure = nb::cast<std::optional<std::string>>(functions.attr(method)(args...));
     return failure ? MakeError(kind, *failure) : Status::OK();
   });

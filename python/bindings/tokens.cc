@@ -17,7 +17,7 @@ namespace {
 
 namespace nb = nanobind;
 
-// Under the GIL.
+// Under the GIL. Nobody may be waiting for this thread any more, so Python can exit in the middle.
 Result<storage::LentToken> CallCredential(const std::string& handle, const std::string& scope) {
   try {
     const nb::object answer = nb::steal(OrSleepAtExit([&] {
@@ -36,20 +36,12 @@ Result<storage::LentToken> CallCredential(const std::string& handle, const std::
   }
 }
 
-// Nobody may be waiting for this thread any more, so Python can exit in the middle of it.
-Result<storage::LentToken> AskPython(const std::string& handle, const std::string& scope) {
-  if (Py_IsInitialized() == 0) return CancelledError();
-  const PyGILState_STATE state = OrSleepAtExit([] { return PyGILState_Ensure(); });
-  Result<storage::LentToken> token = CatchExceptions([&] { return CallCredential(handle, scope); });
-  OrSleepAtExit([&] { PyGILState_Release(state); });
-  return token;
-}
-
 // On a thread of its own, since whoever holds the GIL may be waiting for this one to stop.
 Result<storage::LentToken> Lend(const std::string& handle, const std::string& scope) {
   constexpr std::chrono::milliseconds kCheckEvery(50);
   if (StopScope::Requested()) return CancelledError();
-  std::packaged_task task([handle, scope] { return AskPython(handle, scope); });
+  std::packaged_task task(
+      [handle, scope] { return WithGil([&] { return CallCredential(handle, scope); }); });
   auto token = task.get_future();
   std::thread(std::move(task)).detach();
   while (token.wait_for(kCheckEvery) != std::future_status::ready) {

@@ -1,8 +1,7 @@
 #include "lakefeed/db/credentials.h"
 
-#include <fstream>
-
 #include "lakefeed/core/secrets.h"
+#include "lakefeed/core/small_file.h"
 #include "lakefeed/core/subprocess.h"
 
 namespace lakefeed::db {
@@ -12,13 +11,8 @@ constexpr std::chrono::seconds kCommandTimeout(60);
 constexpr size_t kMaxSecretBytes = size_t{64} * 1024;
 
 Result<std::string> ReadFile(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxSecretBytes + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad())
-    return Fail(ErrorKind::kUsage, "cannot read '{}'; check the path and its rights", path);
-  text.resize(file.gcount());
-  return text;
+  if (const auto text = ReadFileStart(path, kMaxSecretBytes + 1)) return *text;
+  return Fail(ErrorKind::kUsage, "cannot read '{}'; check the path and its rights", path);
 }
 
 // The command and what it prints may hold secrets, so neither is quoted.

@@ -8,6 +8,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/text.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/db/sink/digits.h"
 
 namespace lakefeed::db {
 namespace {
@@ -70,26 +71,10 @@ bool IsPortableText(std::string_view text) {
 }
 
 std::optional<std::string> NumberLiteral(std::string_view text) {
-  constexpr int kMaxExponent = 1000;
-  const bool negative = text.starts_with('-');
-  if (negative) text.remove_prefix(1);
-  const size_t end = std::min(text.find_first_of("eE"), text.size());
-  std::string_view power = end < text.size() ? text.substr(end + 1) : "0";
-  if (power.starts_with('+')) power.remove_prefix(1);
-  const auto exponent = ParseNumber<int16_t>(power);
-  std::string digits(text.substr(0, end));
-  const size_t whole = std::min(digits.find('.'), digits.size());
-  digits.erase(whole, 1);
-  if (digits.empty() || !HasOnly(digits, "0123456789") || !exponent ||
-      std::abs(*exponent) > kMaxExponent)
-    return std::nullopt;
-  const int64_t point = static_cast<int64_t>(whole) + *exponent;
-  if (point < 1) digits.insert(0, 1 - point, '0');
-  if (point > std::ssize(digits)) digits.resize(point, '0');
-  if (std::max<int64_t>(point, 1) < std::ssize(digits))
-    digits.insert(std::max<int64_t>(point, 1), ".");
+  const auto number = text.starts_with('+') ? std::nullopt : sink::ParseDigits(text);
+  if (!number) return std::nullopt;
   // After another minus, a bare one would begin a comment.
-  return negative ? "(-" + digits + ")" : digits;
+  return number->negative ? "(" + number->Text() + ")" : number->Text();
 }
 
 std::string FloatLiteral(std::optional<Engine> engine, double value) {

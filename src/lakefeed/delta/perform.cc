@@ -120,6 +120,20 @@ Result<storage::StoragePtr> TakeTarget(Arguments& in) {
   return storage::OpenStorage(target, storage::TakeOptions(in));
 }
 
+/// Runs a write that may create its table, with the options that `kParse` takes from `arguments`.
+template <auto kParse, auto kWrite>
+Result<Json> PerformOnTarget(const Json& arguments, const ReaderPtr& data, Context& context) {
+  Arguments in(arguments);
+  const auto storage = TakeTarget(in);
+  const auto options = kParse(in);
+  ARROW_RETURN_NOT_OK(in.Finish());
+  ARROW_RETURN_NOT_OK(storage.status());
+  return Timed(context, [&]() -> Result<Json> {
+    ARROW_ASSIGN_OR_RAISE(const Outcome outcome, kWrite(*storage, data, options, context));
+    return ToJson(outcome);
+  });
+}
+
 }  // namespace
 
 Result<Json> Perform(std::string_view operation, Table& table, const Json& arguments,
@@ -133,27 +147,11 @@ Result<Json> Perform(std::string_view operation, Table& table, const Json& argum
 }
 
 Result<Json> PerformWrite(const Json& arguments, const ReaderPtr& data, Context& context) {
-  Arguments in(arguments);
-  const auto storage = TakeTarget(in);
-  const WriteOptions options = ParseWriteOptions(in);
-  ARROW_RETURN_NOT_OK(in.Finish());
-  ARROW_RETURN_NOT_OK(storage.status());
-  return Timed(context, [&]() -> Result<Json> {
-    ARROW_ASSIGN_OR_RAISE(const Outcome outcome, Write(*storage, data, options, context));
-    return ToJson(outcome);
-  });
+  return PerformOnTarget<ParseWriteOptions, Write>(arguments, data, context);
 }
 
 Result<Json> PerformWriteChanges(const Json& arguments, const ReaderPtr& data, Context& context) {
-  Arguments in(arguments);
-  const auto storage = TakeTarget(in);
-  const SinkOptions options = ParseSinkOptions(in);
-  ARROW_RETURN_NOT_OK(in.Finish());
-  ARROW_RETURN_NOT_OK(storage.status());
-  return Timed(context, [&]() -> Result<Json> {
-    ARROW_ASSIGN_OR_RAISE(const Outcome outcome, WriteChanges(*storage, data, options, context));
-    return ToJson(outcome);
-  });
+  return PerformOnTarget<ParseSinkOptions, WriteChanges>(arguments, data, context);
 }
 
 Result<Table> OpenTable(const Json& arguments) {

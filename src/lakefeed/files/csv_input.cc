@@ -86,29 +86,20 @@ struct CsvRows {
   }
 };
 
-struct CsvBatches {
-  CsvRows rows;
-  int64_t batch_bytes = 0;
-  std::vector<ValueAppender> columns;
-  std::vector<size_t> positions;
-
-  Result<BatchPtr> Next() {
-    int64_t count = 0;
-    for (int64_t bytes = 0; count < kMaxBatchRows && bytes < batch_bytes; ++count) {
-      ARROW_ASSIGN_OR_RAISE(const bool more, rows.Next());
-      if (!more) break;
-      for (size_t i = 0; i < columns.size(); ++i) {
-        const bool null = rows.IsNull(positions[i]);
-        const std::string_view text =
-            null ? std::string_view() : rows.row.fields[positions[i]].text;
-        const Status status = null ? columns[i].AppendNull() : columns[i].Append(text);
-        if (!status.ok()) return About(LineName(rows.row.line), status);
-        bytes += 8 + std::ssize(text);
-      }
-    }
-    return FinishBatch(columns, count);
+Result<std::optional<int64_t>> AppendNextRow(CsvRows& rows, const std::vector<size_t>& positions,
+                                             std::span<ValueAppender> columns) {
+  ARROW_ASSIGN_OR_RAISE(const bool more, rows.Next());
+  if (!more) return std::nullopt;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const bool null = rows.IsNull(positions[i]);
+    const std::string_view text = null ? std::string_view() : rows.row.fields[positions[i]].text;
+    const Status status = null ? columns[i].AppendNull() : columns[i].Append(text);
+    if (!status.ok()) return About(LineName(rows.row.line), status);
+    bytes += std::ssize(text);
   }
-};
+  return bytes;
+}
 
 struct Surveyed {
   std::string name;
@@ -145,8 +136,8 @@ Result<ReaderPtr> ReadCsv(const TextFile& text, const InputOptions& options, Con
   Habits habits;
   for (const Surveyed& column : surveyed) column.guess.Vote(habits);
   ARROW_ASSIGN_OR_RAISE(rows, CsvRows::Open(text, layout, options));
-  auto batches =
-      std::make_shared<CsvBatches>(CsvBatches{std::move(rows), options.budget.batch_bytes()});
+  std::vector<ValueAppender> columns;
+  std::vector<size_t> positions;
   for (size_t i = 0; i < surveyed.size(); ++i) {
     if (layout.has_header && layout.names[i].empty()) {
       context.Notice(surveyed[i].used ? fmt::format("column {} has no name and is called {}", i + 1,
@@ -156,13 +147,13 @@ Result<ReaderPtr> ReadCsv(const TextFile& text, const InputOptions& options, Con
     }
     ARROW_ASSIGN_OR_RAISE(Column column,
                           surveyed[i].guess.Decide(surveyed[i].name, habits, context));
-    ARROW_ASSIGN_OR_RAISE(batches->columns.emplace_back(),
-                          ValueAppender::Make(std::move(column), context));
-    batches->positions.push_back(i);
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ValueAppender::Make(std::move(column), context));
+    positions.push_back(i);
   }
-  const SchemaPtr schema = SchemaOf(batches->columns);
-  ARROW_RETURN_NOT_OK(CheckColumnNames(schema->field_names(), options));
-  return MakeReader(schema, [batches] { return batches->Next(); });
+  return ReadRows(std::move(columns), options,
+                  [shared = std::make_shared<CsvRows>(std::move(rows)), positions](auto values) {
+                    return AppendNextRow(*shared, positions, values);
+                  });
 }
 
 }  // namespace lakefeed::files

@@ -185,26 +185,20 @@ Result<TypePtr> TypeOf(const Shape& shape, const std::string& path, Context& con
   return type ? type : arrow::utf8();
 }
 
-struct JsonBatches {
+struct JsonTable {
   JsonRows rows;
-  std::vector<ValueAppender> columns;
   std::map<std::string, size_t> positions;
-  int64_t batch_bytes = 0;
   JsonValue row;
 
-  Result<BatchPtr> Next() {
-    int64_t count = 0;
-    for (int64_t bytes = 0; count < kMaxBatchRows && bytes < batch_bytes; ++count) {
-      ARROW_ASSIGN_OR_RAISE(const bool more, rows.Next(row));
-      if (!more) break;
-      const Status status = AppendRow();
-      if (!status.ok()) return About(LineName(rows.line()), status);
-      bytes += rows.bytes() + (8 * std::ssize(columns));
-    }
-    return FinishBatch(columns, count);
+  Result<std::optional<int64_t>> AppendNextRow(std::span<ValueAppender> columns) {
+    ARROW_ASSIGN_OR_RAISE(const bool more, rows.Next(row));
+    if (!more) return std::nullopt;
+    const Status status = AppendMembers(columns);
+    if (!status.ok()) return About(LineName(rows.line()), status);
+    return rows.bytes();
   }
 
-  Status AppendRow() {
+  Status AppendMembers(std::span<ValueAppender> columns) const {
     std::vector<const JsonValue*> values(columns.size());
     for (const JsonValue& member : row.children) {
       const auto place = positions.find(member.key);
@@ -232,19 +226,17 @@ Result<ReaderPtr> ReadJson(const TextFile& text, const InputOptions& options, Co
     if (!status.ok()) return About(LineName(rows.line()), status);
   }
   if (survey.root().children.empty()) return Fail(ErrorKind::kData, "it has no columns");
-  Names names;
   std::vector<ValueAppender> columns;
   for (const Shape& shape : survey.root().children) {
-    Column column{.name = names.emplace_back(shape.key), .date_format = options.date_format};
+    Column column{.name = shape.key, .date_format = options.date_format};
     ARROW_ASSIGN_OR_RAISE(column.type, TypeOf(shape, shape.key, context));
     ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ValueAppender::Make(std::move(column), context));
   }
-  ARROW_RETURN_NOT_OK(CheckColumnNames(names, options));
   ARROW_ASSIGN_OR_RAISE(stream, TextStream::Open(text));
-  auto batches = std::make_shared<JsonBatches>(
-      JsonBatches{JsonRows(std::move(stream)), std::move(columns), survey.root().positions,
-                  options.budget.batch_bytes()});
-  return MakeReader(SchemaOf(batches->columns), [batches] { return batches->Next(); });
+  const auto table =
+      std::make_shared<JsonTable>(JsonTable{JsonRows(std::move(stream)), survey.root().positions});
+  return ReadRows(std::move(columns), options,
+                  [table](auto values) { return table->AppendNextRow(values); });
 }
 
 }  // namespace lakefeed::files

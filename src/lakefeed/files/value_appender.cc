@@ -228,21 +228,32 @@ Status ValueAppender::PutStruct(arrow::ArrayBuilder& out, const arrow::DataType&
   return Status::OK();
 }
 
-SchemaPtr SchemaOf(const std::vector<ValueAppender>& columns) {
+Result<ReaderPtr> ReadRows(std::vector<ValueAppender> columns, const InputOptions& options,
+                           AppendRow append_row) {
+  constexpr int64_t kBytesPerValue = 8;
   arrow::FieldVector fields;
-  for (const ValueAppender& values : columns) {
+  for (const ValueAppender& values : columns)
     fields.push_back(arrow::field(values.column().name, values.column().type));
-  }
-  return arrow::schema(std::move(fields));
-}
-
-Result<BatchPtr> FinishBatch(std::vector<ValueAppender>& columns, int64_t rows) {
-  if (rows == 0) return nullptr;
-  arrow::ArrayVector arrays;
-  for (ValueAppender& values : columns) {
-    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), values.Finish());
-  }
-  return arrow::RecordBatch::Make(SchemaOf(columns), rows, std::move(arrays));
+  const SchemaPtr schema = arrow::schema(std::move(fields));
+  ARROW_RETURN_NOT_OK(CheckColumnNames(schema->field_names(), options));
+  const auto shared = std::make_shared<std::vector<ValueAppender>>(std::move(columns));
+  return MakeReader(schema,
+                    [schema, shared, append_row = std::move(append_row),
+                     batch_bytes = options.budget.batch_bytes()]() -> Result<BatchPtr> {
+                      int64_t rows = 0;
+                      for (int64_t bytes = 0; rows < kMaxBatchRows && bytes < batch_bytes; ++rows) {
+                        ARROW_ASSIGN_OR_RAISE(const std::optional<int64_t> size,
+                                              append_row(*shared));
+                        if (!size) break;
+                        bytes += *size + (kBytesPerValue * std::ssize(*shared));
+                      }
+                      if (rows == 0) return nullptr;
+                      arrow::ArrayVector arrays;
+                      for (ValueAppender& values : *shared) {
+                        ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), values.Finish());
+                      }
+                      return arrow::RecordBatch::Make(schema, rows, std::move(arrays));
+                    });
 }
 
 }  // namespace lakefeed::files

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,9 +59,11 @@ class ValueAppender {
   std::vector<std::string_view> remarks_;
 };
 
-SchemaPtr SchemaOf(const std::vector<ValueAppender>& columns);
+/// Gives each column its next value, and returns the size of the row's text. Empty after the last.
+using AppendRow = std::function<Result<std::optional<int64_t>>(std::span<ValueAppender> columns)>;
 
-/// Null if there are no rows.
-Result<BatchPtr> FinishBatch(std::vector<ValueAppender>& columns, int64_t rows);
+/// Cuts the rows into batches, after CheckColumnNames.
+Result<ReaderPtr> ReadRows(std::vector<ValueAppender> columns, const InputOptions& options,
+                           AppendRow append_row);
 
 }  // namespace lakefeed::files

@@ -1,9 +1,12 @@
 #include "lakefeed/db/mysql/login.h"
 
+#include <dlfcn.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <utility>
 
 #include "lakefeed/db/mysql/errors.h"
@@ -29,6 +32,22 @@ void SetEncryption(MYSQL* mysql, const Settings& settings) {
                                      {MARIADB_OPT_TLS_PEER_FP, "ssl_fingerprint"}}) {
     if (const char* value = settings.Option(name)) mysql_options(mysql, option, value);
   }
+}
+
+// The wheel's copy of the library has its plugins beside it. It would look for them, and for the
+// trusted authorities, in folders that only Debian has.
+void SetFoldersOfWheel(MYSQL* mysql, const Settings& settings) {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&mysql_init), &library) == 0) return;
+  const auto plugins = std::filesystem::path(library.dli_fname).replace_filename("mariadb-plugins");
+  if (std::error_code ignored; !std::filesystem::exists(plugins, ignored)) return;
+  if (std::getenv("MARIADB_PLUGIN_DIR") == nullptr)
+    mysql_options(mysql, MYSQL_PLUGIN_DIR, plugins.c_str());
+  const bool has_authorities =
+      settings.Option("ssl_ca") != nullptr || settings.Option("ssl_capath") != nullptr ||
+      std::getenv("SSL_CERT_FILE") != nullptr || std::getenv("SSL_CERT_DIR") != nullptr;
+  if (settings.encryption == Encryption::kChecked && !has_authorities)
+    mysql_options(mysql, MYSQL_OPT_SSL_CAPATH, "/etc/ssl/certs");
 }
 
 // These notice a server that vanished without a word within two minutes.
@@ -58,6 +77,7 @@ Result<Handle> Connect(const Settings& settings) {
   mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options4(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "lakefeed");
   SetEncryption(mysql, settings);
+  SetFoldersOfWheel(mysql, settings);
   const bool trusted =
       settings.encryption == Encryption::kChecked || settings.encryption == Encryption::kPinned;
   if (!trusted && !local) mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH, kChallengePlugins);

@@ -148,6 +148,7 @@ struct NumericParser {
     int digits_due = (4 * (weight + 1)) + scale;
     for (int i = 0; i < groups; ++i) {
       int group = in.Number<uint16_t>();
+      if (group >= 10'000) return kMalformed;
       const int kept = std::clamp(digits_due, 0, 4);
       if (kept < 4) {
         const auto dropped = static_cast<int>(kPowersOfTen[4 - kept]);

@@ -7,9 +7,16 @@
 #include <vector>
 
 #include "lakefeed/db/batch_builder.h"
-#include "lakefeed/db/postgres/streams.h"
+#include "lakefeed/db/postgres/decoder.h"
 
 namespace lakefeed::db::postgres {
+
+/// What each row of a statement holds.
+struct RowLayout {
+  ScanRequest request;
+  std::vector<Selection> selections;
+  XidRange xids;
+};
 
 /// Turns rows of cells in the server's binary format into batches.
 class RowDecoder {

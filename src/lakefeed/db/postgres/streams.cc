@@ -3,10 +3,8 @@
 #include <atomic>
 #include <utility>
 
-#include "lakefeed/core/budget.h"
 #include "lakefeed/core/short_copy.h"
-#include "lakefeed/db/postgres/row_decoder.h"
-#include "lakefeed/db/postgres/wire.h"
+#include "lakefeed/db/postgres/copy_parser.h"
 
 namespace lakefeed::db::postgres {
 namespace {
@@ -27,7 +25,7 @@ struct SliceQueue {
 class CopyStream : public RowStream {
  public:
   CopyStream(Connection* leader, std::shared_ptr<SliceQueue> slices, RowDecoder decoder)
-      : connection_(leader), slices_(std::move(slices)), decoder_(std::move(decoder)) {}
+      : connection_(leader), slices_(std::move(slices)), parser_(std::move(decoder)) {}
 
   Result<SourceBatch> Next(const Cancellation& stop) override {
     if (connection_ == nullptr) {
@@ -36,93 +34,24 @@ class CopyStream : public RowStream {
       own_connection_ = std::move(*joined);
       connection_ = own_connection_.get();
     }
-    while (!decoder_.batch().full()) {
-      if (state_ == State::kIdle) {
+    const auto read = [&](std::span<char> room) { return connection_->ReadCopy(room, stop); };
+    while (!parser_.batch().full()) {
+      if (!copying_) {
         const std::string* slice = slices_->Take();
         if (slice == nullptr) break;
         ARROW_RETURN_NOT_OK(connection_->StartCopy(*slice, stop));
-        state_ = State::kHeader;
       }
-      ARROW_RETURN_NOT_OK(Decode());
-      if (!decoder_.batch().full()) ARROW_RETURN_NOT_OK(Refill(stop));
+      ARROW_ASSIGN_OR_RAISE(copying_, parser_.Fill(read));
     }
-    return decoder_.batch().Finish();
+    return parser_.batch().Finish();
   }
 
  private:
-  enum class State : uint8_t { kIdle, kHeader, kRows, kTrailer };
-  static constexpr size_t kBufferBytes = 64 * kKiB;
-
-  static Status Malformed() {
-    return Fail(ErrorKind::kInterrupted, "PostgreSQL's COPY data is cut short or malformed");
-  }
-
-  /// Reads on behind the part of a row that is left.
-  Status Refill(const Cancellation& stop) {
-    const size_t left = unread_.size();
-    if (left > 0 && unread_.data() != buffer_.data())
-      std::memmove(buffer_.data(), unread_.data(), left);
-    if (left + kCopySlack == buffer_.size()) buffer_.resize(left + (left / 2));
-    ARROW_ASSIGN_OR_RAISE(
-        const size_t size,
-        connection_->ReadCopy(std::span(buffer_).first(buffer_.size() - kCopySlack).subspan(left),
-                              stop));
-    unread_ = {buffer_.data(), left + size};
-    if (state_ != State::kTrailer) return size > 0 ? Status::OK() : Malformed();
-    state_ = State::kIdle;
-    return unread_.empty() ? Status::OK() : Malformed();
-  }
-
-  /// Takes whole rows until the batch is full.
-  Status Decode() {
-    constexpr std::string_view kSignature("PGCOPY\n\xFF\r\n\0", 11);
-    if (state_ == State::kHeader) {
-      WireReader in(unread_);
-      const std::string_view signature = in.Bytes(kSignature.size());
-      in.Number<uint32_t>();  // Flags.
-      in.Cell();              // Extensions.
-      if (!in.ok()) return Status::OK();
-      if (signature != kSignature) return Malformed();
-      unread_ = in.rest();
-      state_ = State::kRows;
-    }
-    while (state_ == State::kRows && unread_.size() >= sizeof(int16_t) &&
-           !decoder_.batch().full()) {
-      const auto width = LoadBigEndian<int16_t>(unread_.begin());
-      if (width == -1) {
-        unread_.remove_prefix(sizeof(width));
-        state_ = State::kTrailer;
-        break;
-      }
-      if (std::cmp_not_equal(width, decoder_.width())) return Malformed();
-      const size_t size = SplitRow(unread_, {decoder_.NextRow(), decoder_.width()});
-      if (size == 0) break;
-      unread_.remove_prefix(size);
-      ARROW_RETURN_NOT_OK(decoder_.EndRow(size));
-    }
-    return decoder_.Flush();
-  }
-
-  /// The size of the first row in `bytes`, or zero if only part of it is there.
-  static size_t SplitRow(std::string_view bytes, std::span<std::string_view> cells) {
-    size_t at = sizeof(int16_t);
-    for (std::string_view& cell : cells) {
-      if (at + sizeof(int32_t) > bytes.size()) return 0;
-      const auto size = LoadBigEndian<int32_t>(&bytes[at]);
-      at += sizeof(int32_t);
-      cell = size < 0 ? std::string_view() : std::string_view(bytes.begin() + at, size);
-      at += cell.size();
-    }
-    return at <= bytes.size() ? at : 0;
-  }
-
-  std::vector<char> buffer_ = std::vector<char>(kBufferBytes);
-  std::string_view unread_;
   Connection* connection_;
   Borrowed<Connection> own_connection_;
   std::shared_ptr<SliceQueue> slices_;
-  RowDecoder decoder_;
-  State state_ = State::kIdle;
+  CopyParser parser_;
+  bool copying_ = false;
 };
 
 class SingleRowStream : public RowStream {

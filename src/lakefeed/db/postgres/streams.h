@@ -1,21 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
+#include "lakefeed/db/postgres/row_decoder.h"
 #include "lakefeed/db/postgres/snapshot.h"
 #include "lakefeed/db/source.h"
 
 namespace lakefeed::db::postgres {
-
-/// What each row of a statement holds.
-struct RowLayout {
-  ScanRequest request;
-  std::vector<Selection> selections;
-  XidRange xids;
-};
 
 /// Runs the COPY statements in `slices`, each once, over `count` streams. The first stream uses
 /// `leader`. The others join its snapshot if and when they can, and are not waited for: a full

@@ -1,11 +1,13 @@
 #include "lakefeed/db/sqlserver/freetds.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 #include <condition_variable>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -126,6 +128,16 @@ Result<std::shared_ptr<void>> RequireCertificate(const StringMap& settings) {
   return kConfiguration->Publish(host, text);
 }
 
+/// Where no FreeTDS is registered, the wheel's serves. It lies beside the wheel's driver manager.
+std::string InstalledOrCarried(const std::string& driver) {
+  Dl_info manager{};
+  if (driver != "libtdsodbc.so" || dladdr(reinterpret_cast<void*>(&SQLAllocHandle), &manager) == 0)
+    return driver;
+  const std::string carried =
+      std::filesystem::path(manager.dli_fname).replace_filename("libtdsodbc-lakefeed.so");
+  return std::ifstream(carried) ? carried : driver;
+}
+
 // The driver tells its version only once connected. Every version refuses this string as it parses
 // it: for its two servers if "}}" is no escape, and otherwise for its open brace.
 bool LacksEscapes(const std::string& driver, const Cancellation& stop) {
@@ -174,6 +186,7 @@ Result<odbc::Login> FreeTdsLogin(const StringMap& settings, const Cancellation& 
   for (const std::string keyword : kPassedOn) {
     if (settings.contains(keyword)) options[keyword] = settings.at(keyword);
   }
+  options["driver"] = InstalledOrCarried(options["driver"]);
   // Older versions of the protocol send dates as text and cut long values.
   options["tds_version"] = "7.4";
   if (settings.contains("password")) options["pwd"] = settings.at("password");

@@ -5,6 +5,7 @@
 
 #include "lakefeed/core/arguments.h"
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/outage.h"
 #include "lakefeed/delta/edit/options.h"
 #include "lakefeed/delta/log/features.h"
 #include "lakefeed/delta/log/listing.h"
@@ -71,7 +72,7 @@ Status CheckId(const Table& latest, const std::string& id, int64_t read_version)
   if (latest.snapshot().metadata.id == id) return Status::OK();
   if (read_version >= 0 && read_version < latest.version()) {
     const auto then = latest.AtVersion(read_version);
-    if (IsKind(then.status(), ErrorKind::kUnavailable)) return then.status();
+    if (IsOutageOrStop(then.status())) return then.status();
     if (then.ok() && then->snapshot().metadata.id == id) return Status::OK();
   }
   return TableWasMadeAnew(latest, fmt::format("its id is no longer {}", Excerpt(id)));

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "lakefeed/core/outage.h"
 #include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/changes/lineage.h"
 #include "lakefeed/delta/edit/copy_note.h"
@@ -71,7 +72,7 @@ Result<Table> Undo(const Table& table, bool for_netting) {
 Result<Table> StateBefore(const Table& end, int64_t start, bool for_netting) {
   if (start == 0) return Table(end.storage(), Snapshot());
   auto before = end.AtVersion(start - 1);
-  if (before.ok() || IsKind(before.status(), ErrorKind::kUnavailable)) return before;
+  if (before.ok() || IsOutageOrStop(before.status())) return before;
   ARROW_ASSIGN_OR_RAISE(const LogListing log, end.storage()->List(kLogFolder).Map(ParseListing));
   if (SegmentFor(log, start - 1).ok()) return before;
   if (!SegmentFor(log, start).ok()) return LogWasCleaned(end, start);
@@ -197,7 +198,7 @@ class Planner {
 // A checkpoint may have another id than the commits before it, so only opening it again can tell.
 Status CheckSameTable(const Table& table) {
   const auto again = table.AtVersion(table.version());
-  if (IsKind(again.status(), ErrorKind::kUnavailable)) return again.status();
+  if (IsOutageOrStop(again.status())) return again.status();
   if (again.ok() && again->snapshot().metadata.id == table.snapshot().metadata.id)
     return Status::OK();
   return TableWasMadeAnew(table, "its log is now that of another table");

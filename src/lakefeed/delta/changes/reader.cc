@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lakefeed/core/calendar.h"
+#include "lakefeed/core/outage.h"
 #include "lakefeed/delta/changes/copies.h"
 #include "lakefeed/delta/changes/lineage.h"
 #include "lakefeed/delta/changes/weights.h"
@@ -50,8 +51,7 @@ Result<RowSet> LiveOnlyIn(const Table& table, const DataFile& live, const DataFi
 /// `failure`, or a clearer error if a file of the change has been vacuumed or outgrown its columns.
 Status Explained(const Era& era, const FileChange& change, const Status& failure) {
   const Table& table = era.last;
-  if (IsKind(failure, ErrorKind::kUnavailable) || IsKind(failure, ErrorKind::kCancelled))
-    return failure;
+  if (IsOutageOrStop(failure)) return failure;
   Names paths = {change.file().DecodedPath()};
   for (const auto& file : {change.before, change.after}) {
     if (!file || !file->deletion_vector) continue;

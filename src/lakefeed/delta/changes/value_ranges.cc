@@ -8,6 +8,7 @@
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/delta/log/schema.h"
+#include "lakefeed/expr/text_literal.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -33,7 +34,7 @@ std::optional<std::string> Literal(const Place& place) {
   if (arrow::is_integer(type.id()) || type.id() == Type::BOOL) return text;
   if (text.size() > kLongestText || !IsUtf8(text) || Contains(text, '\0')) return std::nullopt;
   if (arrow::is_temporal(type.id()) && !ParseIsoTime(text)) return std::nullopt;
-  const std::string quoted = "'" + ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "'", "\\'") + "'";
+  const std::string quoted = expr::TextLiteral(text);
   return type.id() == Type::STRING ? quoted : fmt::format("CAST({} AS {})", quoted, TypeName(type));
 }
 

@@ -8,6 +8,7 @@
 #include "lakefeed/core/hash.h"
 #include "lakefeed/core/text.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/expr/text_literal.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -74,8 +75,7 @@ std::pair<int64_t, int64_t> RowsOfRange(const arrow::Array& values) {
 
 std::string Literal(const arrow::Array& values, int64_t row) {
   const std::string text = ValueText(values, row);
-  if (arrow::is_integer(values.type_id())) return text;
-  return "'" + ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "'", "\\'") + "'";
+  return arrow::is_integer(values.type_id()) ? text : expr::TextLiteral(text);
 }
 
 }  // namespace

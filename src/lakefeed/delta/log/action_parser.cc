@@ -101,6 +101,7 @@ Status ParseLine(dom::parser& parser, std::string_view line, Actions& actions) {
       simdjson::SUCCESS) {
     return Fail(ErrorKind::kFailed, "it is not a JSON object");
   }
+  std::optional<Json> whole;
   for (const dom::key_value_pair action : object) {
     if (action.value.is_null()) continue;
     if (action.key == "add") {
@@ -111,7 +112,8 @@ Status ParseLine(dom::parser& parser, std::string_view line, Actions& actions) {
       ARROW_RETURN_NOT_OK(AddFileAction(action.key, action.value, actions.change_files));
     } else {
       const std::string name(action.key);
-      ARROW_RETURN_NOT_OK(AddTableAction(name, Member(ParseJson(line), name.c_str()), actions));
+      if (!whole) whole = ParseJson(line);
+      ARROW_RETURN_NOT_OK(AddTableAction(name, Member(*whole, name.c_str()), actions));
     }
   }
   return Status::OK();

@@ -166,7 +166,12 @@ bool IsVariant(const arrow::DataType& type) {
 }
 
 Result<SchemaPtr> ParseSchema(std::string_view schema_string) {
-  ARROW_ASSIGN_OR_RAISE(auto fields, ParseFields(ParseJson(schema_string), 0));
+  const Json json = ParseJson(schema_string);
+  // ParseJson also gives null for a document that is sound but nests too deeply.
+  if (json.is_null() && schema_string.starts_with('{') && Json::accept(schema_string)) {
+    return TooDeep();
+  }
+  ARROW_ASSIGN_OR_RAISE(auto fields, ParseFields(json, 0));
   return arrow::schema(std::move(fields));
 }
 

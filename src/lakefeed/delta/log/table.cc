@@ -15,7 +15,27 @@
 namespace lakefeed::delta {
 namespace {
 
+/// Finds a line that is over the limit without holding the file in memory.
+Status CheckLineLengths(storage::Storage& storage, const std::string& path) {
+  constexpr int64_t kMaxActionBytes = 256 * kMiB;
+  const auto info = storage.Stat(path);
+  if (!info.ok() || info->size <= kMaxActionBytes) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const storage::InputPtr file, storage.Open(path));
+  int64_t line_start = 0;
+  for (int64_t at = 0; at < info->size; at += kMiB) {
+    ARROW_ASSIGN_OR_RAISE(const auto block, file->ReadAt(at, kMiB));
+    const size_t newline = std::string_view(*block).rfind('\n');
+    if (newline != std::string_view::npos) line_start = at + static_cast<int64_t>(newline);
+    if (at - line_start <= kMaxActionBytes) continue;
+    return Fail(ErrorKind::kFailed,
+                "{} is damaged: a line is over the limit of 256 MiB for one action", path);
+  }
+  return Status::OK();
+}
+
 Result<Actions> ReadActions(storage::Storage& storage, const std::string& path) {
+  // In a store, asking for the size would double the requests.
+  if (!storage.is_remote()) ARROW_RETURN_NOT_OK(CheckLineLengths(storage, path));
   ARROW_ASSIGN_OR_RAISE(std::string text, storage.Read(path));
   auto actions = ParseActions(std::move(text));
   ARROW_RETURN_NOT_OK(About(fmt::format("{} is damaged", path), actions.status()));

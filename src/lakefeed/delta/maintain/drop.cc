@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "lakefeed/core/parallel.h"
 #include "lakefeed/delta/log/listing.h"
+#include "lakefeed/delta/maintain/table_files.h"
 
 namespace lakefeed::delta {
 namespace {
@@ -33,9 +33,7 @@ Status DropTable(storage::Storage& storage, const Cancellation& cancellation) {
     (file.path.starts_with(log_folder) ? log : others).push_back(file.path);
   }
   if (log.empty()) return Status::OK();
-  const int workers = storage.is_remote() ? storage::kParallelRequests : 1;
-  ARROW_RETURN_NOT_OK(RunTasks(others.size(), workers, cancellation,
-                               [&](int, size_t index) { return storage.Remove(others[index]); }));
+  ARROW_RETURN_NOT_OK(RemoveFiles(storage, others, cancellation));
   // Numbered files go last, and the oldest of them first.
   std::ranges::sort(log, {}, [&](const std::string& path) {
     return std::pair(std::isdigit(static_cast<unsigned char>(path[log_folder.size()])) != 0, path);

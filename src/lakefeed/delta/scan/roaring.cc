@@ -46,8 +46,10 @@ class Decoder {
     return value;
   }
 
+  // Rows ascend. Runs that overlap could make a small bitmap take hours.
   void Insert(uint64_t row) {
-    ok_ &= std::cmp_less(row, bound_);
+    ok_ &= row >= next_ && std::cmp_less(row, bound_);
+    next_ = row + 1;
     if (ok_) rows_.Insert(static_cast<int64_t>(row));
   }
 
@@ -90,6 +92,7 @@ class Decoder {
   std::string_view rest_;
   int64_t bound_;
   RowSet rows_;
+  uint64_t next_ = 0;
   bool ok_ = true;
 };
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "lakefeed/core/parallel.h"
+#include "lakefeed/core/outage.h"
 #include "lakefeed/core/random.h"
 #include "lakefeed/delta/log/action_json.h"
 #include "lakefeed/delta/log/action_parser.h"
+#include "lakefeed/delta/maintain/table_files.h"
 #include "lakefeed/delta/spread/shipping.h"
 
 namespace lakefeed::delta {
@@ -104,14 +105,14 @@ Status Job::Sweep() const {
     return !folder.starts_with('_') || Contains(folder, '=') ||
            std::ranges::any_of(folders_, [&](const auto& own) { return own.starts_with(folder); });
   };
-  ARROW_ASSIGN_OR_RAISE(std::vector<storage::FileInfo> files, storage_->ListFiles("", enter));
-  std::erase_if(files, [&](const storage::FileInfo& file) {
-    return file.path.find(id_ + ".") == std::string::npos || staged_.contains(file.path) ||
-           kept_.contains(file.path);
-  });
-  return RunTasks(files.size(), storage_->is_remote() ? storage::kParallelRequests : 1,
-                  Cancellation(),
-                  [&](int, size_t file) { return storage_->Remove(files[file].path); });
+  ARROW_ASSIGN_OR_RAISE(const auto files, storage_->ListFiles("", enter));
+  Names unwanted;
+  for (const storage::FileInfo& file : files) {
+    const bool is_own = file.path.find(id_ + ".") != std::string::npos;
+    if (is_own && !staged_.contains(file.path) && !kept_.contains(file.path))
+      unwanted.push_back(file.path);
+  }
+  return RemoveFiles(*storage_, unwanted, Cancellation());
 }
 
 void HandOver(Transaction& transaction, Json& answer) {
@@ -137,11 +138,11 @@ Result<std::string> PerformTask(const std::string& common, const std::string& ow
                            body);
   });
   if (answer.ok()) return DumpJson(*answer);
-  const ErrorKind kind = KindOf(answer.status());
-  if (kind == ErrorKind::kUnavailable || kind == ErrorKind::kCancelled) return answer.status();
+  if (IsOutageOrStop(answer.status())) return answer.status();
   if (storage.ok() && (*storage)->Stat(SignalPath(job)).ok())
     std::ignore = (*storage)->Put(SignalPath(job), kFailed, storage::Durability::kCache);
-  return DumpJson({{"error", UserMessage(answer.status())}, {"kind", static_cast<int>(kind)}});
+  return DumpJson({{"error", UserMessage(answer.status())},
+                   {"kind", static_cast<int>(KindOf(answer.status()))}});
 }
 
 }  // namespace lakefeed::delta

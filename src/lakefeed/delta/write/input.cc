@@ -1,9 +1,12 @@
 #include "lakefeed/delta/write/input.h"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 #include <arrow/util/key_value_metadata.h>
 
+#include "lakefeed/core/budget.h"
 #include "lakefeed/delta/scan/conform.h"
 
 namespace lakefeed::delta {
@@ -37,6 +40,23 @@ arrow::FieldVector MergeFields(arrow::FieldVector table, const arrow::FieldVecto
     }
   }
   return table;
+}
+
+template <typename Offset>
+bool HasGapOverLimit(const arrow::ArrayData& data) {
+  const std::span offsets(data.GetValues<Offset>(1), data.length + 1);
+  return std::ranges::adjacent_find(
+             offsets, [](Offset begin, Offset end) { return end - begin > kGiB; }) != offsets.end();
+}
+
+bool HasValueOverLimit(const arrow::ArrayData& data) {
+  const Type::type id = data.type->id();
+  if (arrow::is_base_binary_like(id) && data.buffers[2] && data.buffers[2]->size() > kGiB) {
+    return arrow::is_binary_like(id) ? HasGapOverLimit<int32_t>(data)
+                                     : HasGapOverLimit<int64_t>(data);
+  }
+  return std::ranges::any_of(data.child_data,
+                             [](const auto& child) { return HasValueOverLimit(*child); });
 }
 
 }  // namespace
@@ -83,6 +103,10 @@ Result<std::vector<int>> MatchColumns(const arrow::Schema& table, const arrow::S
 }
 
 Result<ArrayPtr> ConformColumn(const ArrayPtr& values, const arrow::Field& field) {
+  if (HasValueOverLimit(*values->data())) {
+    return Fail(ErrorKind::kData,
+                "column '{}' has a value over the limit of 1 GiB; store it in parts", field.name());
+  }
   auto conformed = ConformInput(values, field.type());
   if (!conformed.ok()) return About(fmt::format("column '{}'", field.name()), conformed.status());
   return conformed;

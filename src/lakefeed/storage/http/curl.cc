@@ -6,7 +6,9 @@ namespace lakefeed::storage {
 namespace {
 
 Result<Curl> LoadOnce() {
-  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+  // The wheel's copy, or else the system's.
+  void* library = dlopen("libcurl-lakefeed.so.4", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
   const auto find = [&]<typename Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(library, name));
     return function != nullptr;

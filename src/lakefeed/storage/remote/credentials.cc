@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/calendar.h"
 #include "lakefeed/core/secrets.h"
+#include "lakefeed/core/small_file.h"
 #include "lakefeed/core/stop_scope.h"
 #include "lakefeed/core/subprocess.h"
 #include "lakefeed/storage/http/xml.h"
@@ -135,10 +135,7 @@ Result<std::string> RunForCredentials(const Names& arguments, std::string_view w
 }
 
 Result<std::string> ReadSecretFile(const std::string& path, std::string_view what) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMiB, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (file.is_open() && !file.bad()) return std::string(Strip(text.substr(0, file.gcount())));
+  if (const auto text = ReadFileStart(path, kMiB)) return std::string(Strip(*text));
   return Fail(ErrorKind::kUsage, "cannot read {}: {}", what,
               std::generic_category().message(errno));
 }

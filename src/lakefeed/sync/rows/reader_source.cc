@@ -2,6 +2,7 @@
 
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/value_text.h"
+#include "lakefeed/db/whole_scan.h"
 #include "lakefeed/expr/kernels.h"
 
 namespace lakefeed::sync {
@@ -51,13 +52,10 @@ bool ReaderSource::CanReadAs(int /*column*/, const arrow::DataType& type) const 
 }
 
 Result<db::RowStreams> ReaderSource::Scan(const db::ScanRequest& request) {
-  arrow::FieldVector fields;
-  for (const auto& [column, type] : request.columns)
-    fields.push_back(arrow::field(relation_.columns[column].name, type));
   ARROW_ASSIGN_OR_RAISE(ReaderPtr reader, Read(request));
   db::RowStreams streams;
   streams.push_back(std::make_unique<ReaderStream>(
-      std::move(reader), arrow::schema(std::move(fields)), request.batch_rows));
+      std::move(reader), db::NamedSchema(relation_, request), request.batch_rows));
   return streams;
 }
 

@@ -7,6 +7,7 @@
 
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/row_spool.h"
+#include "lakefeed/db/whole_scan.h"
 #include "lakefeed/delta/log/schema.h"
 #include "lakefeed/delta/scan/conform.h"
 #include "lakefeed/delta/write/input.h"
@@ -202,10 +203,7 @@ Result<std::unique_ptr<db::Source>> Transformed(db::Source& source, const TableS
   ARROW_ASSIGN_OR_RAISE(db::ScanRequest request,
                         RequestFor(source, spec, transformation.filter, budget));
   ARROW_RETURN_NOT_OK(ChooseScanColumns(source, spec, all, {}, request));
-  arrow::FieldVector fields;
-  for (const auto& [column, type] : request.columns)
-    fields.push_back(arrow::field(origin.columns[column].name, type));
-  const SchemaPtr given = arrow::schema(std::move(fields));
+  const SchemaPtr given = db::NamedSchema(origin, request);
   auto batches = std::make_unique<Batches>(budget);
   ARROW_RETURN_NOT_OK(Fill(source, request, given, spec, transformation, *batches, context));
 

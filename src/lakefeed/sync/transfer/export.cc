@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "lakefeed/db/filter.h"
-#include "lakefeed/db/source.h"
+#include "lakefeed/db/whole_scan.h"
 #include "lakefeed/files/text_stream.h"
 #include "lakefeed/storage/options.h"
 #include "lakefeed/sync/parse/parse.h"
@@ -41,28 +41,11 @@ Result<std::string> BoundQuery(db::Engine engine, const std::string& query, cons
   return db::BindQuery(engine, *text, parameters.is_null() ? Json::array() : parameters);
 }
 
-Result<db::ScanRequest> RequestAll(db::Source& source, const Budget& budget) {
-  db::ScanRequest request{.batch_bytes = budget.batch_bytes()};
-  std::vector<int> open;
-  for (const db::Column& column : source.relation().columns) {
-    const auto index = static_cast<int>(request.columns.size());
-    request.columns.push_back({index, column.type});
-    if (column.type_follows_data) open.push_back(index);
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto types,
-                        open.empty() ? std::vector<TypePtr>() : source.InferTypes(open, ""));
-  for (size_t i = 0; i < open.size(); ++i) request.columns[open[i]].type = types[i];
-  return request;
-}
-
 /// The source must outlive the reader.
 Result<ReaderPtr> ReadAll(db::Source& source, const Budget& budget, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request, RequestAll(source, budget));
-  arrow::FieldVector fields;
-  for (const auto& [column, type] : request.columns) {
-    fields.push_back(arrow::field(source.relation().columns[column].name, type));
-  }
-  const SchemaPtr schema = arrow::schema(std::move(fields));
+  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request,
+                        db::RequestAll(source, budget.batch_bytes()));
+  const SchemaPtr schema = db::NamedSchema(source.relation(), request);
   ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, source.Scan(request));
   std::shared_ptr<db::RowStream> stream = std::move(streams.front());
   return MakeReader(

@@ -17,6 +17,17 @@ Status MalformedMessage() {
   return Fail(ErrorKind::kInterrupted, "PostgreSQL's replication data is cut short or malformed");
 }
 
+Result<StreamMessage> ParseStreamMessage(std::string_view data) {
+  WireReader in(data);
+  const auto tag = in.Number<uint8_t>();
+  const auto position = in.Number<int64_t>();
+  in.Number<int64_t>();  // The end of the log in a 'w' message, and the clock in a keepalive.
+  if (tag == 'k' && in.ok()) return StreamMessage{.sent_position = position};
+  in.Number<int64_t>();  // The clock.
+  if (tag != 'w' || !in.ok() || in.done()) return MalformedMessage();
+  return StreamMessage{.body = in.rest()};
+}
+
 Result<RelationMessage> ParseRelation(WireReader& in) {
   RelationMessage relation{.oid = in.Number<uint32_t>()};
   TakeString(in);        // The schema.

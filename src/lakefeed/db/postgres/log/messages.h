@@ -16,6 +16,16 @@ constexpr int64_t kEpochGapMicros = 946'684'800'000'000;
 
 Status MalformedMessage();
 
+/// What the replication protocol sends: one of pgoutput's messages, or a keepalive.
+struct StreamMessage {
+  std::string_view body;  ///< Empty if there is none.
+  /// Set by a keepalive: every transaction before it has been sent.
+  int64_t sent_position = 0;
+};
+
+/// The body points into `data`.
+Result<StreamMessage> ParseStreamMessage(std::string_view data);
+
 /// A table's columns as they were when the changes that follow were made.
 struct RelationMessage {
   struct Column {

@@ -8,6 +8,7 @@
 #include "lakefeed/core/random.h"
 #include "lakefeed/db/postgres/log/derivation.h"
 #include "lakefeed/db/postgres/log/publication.h"
+#include "lakefeed/db/postgres/log/replication.h"
 #include "lakefeed/db/postgres/log/slots.h"
 #include "lakefeed/db/postgres/log/transactions.h"
 #include "lakefeed/db/postgres/parameters.h"
@@ -21,6 +22,11 @@ constexpr int kNoticesAttachedPartitionsSince = 150'000;
 constexpr std::chrono::milliseconds kShortestTimeout(900);
 
 using Connecting = std::future<Result<std::unique_ptr<Connection>>>;
+
+struct Reading {
+  std::unique_ptr<ReplicationStream> stream;
+  TransactionReader transactions;
+};
 
 class PostgresLog : public ChangeLog {
  public:
@@ -45,7 +51,7 @@ class PostgresLog : public ChangeLog {
 
   Result<SlotState> Inspect(std::span<const LoggedTablePtr> tables) override {
     ARROW_ASSIGN_OR_RAISE(const auto slot,
-                          (reader_ ? FindSlot : FindIdleSlot)(*connection_, slot_, stop_));
+                          (reading_ ? FindSlot : FindIdleSlot)(*connection_, slot_, stop_));
     SlotState state;
     if (slot && !slot->broken) state = {slot->confirmed, slot->confirmed + slot->lag_bytes};
     ARROW_ASSIGN_OR_RAISE(state.coverage, publication().Coverage(tables));
@@ -55,7 +61,7 @@ class PostgresLog : public ChangeLog {
   // Only a new slot gives a snapshot with an exact position, so beside a sound one we make a
   // temporary one.
   Result<LogSnapshot> TakeSnapshot() override {
-    reader_.reset();
+    reading_.reset();
     ARROW_ASSIGN_OR_RAISE(const auto slot, FindIdleSlot(*connection_, slot_, stop_));
     ARROW_ASSIGN_OR_RAISE(exporter_, Replication());
     if (slot && slot->broken) ARROW_RETURN_NOT_OK(DropSlot(*connection_, stop_));
@@ -109,18 +115,20 @@ class PostgresLog : public ChangeLog {
         std::ranges::all_of(readers, [](const LogReader& reader) {
           return !reader.lenient && As<PublishedTable>(*reader.table).CanReadBinary();
         });
-    if (!reader_ || reader_->position() > from || binary != binary_ || from >= restart_at_) {
+    if (!reading_ || reading_->transactions.position() > from || binary != binary_ ||
+        from >= restart_at_) {
       ARROW_RETURN_NOT_OK(StartReading(from, binary));
       restart_at_ = RestartPosition(readers, from);
     }
     LogLimits own = limits;
     own.position = std::min(limits.position.value_or(INT64_MAX), restart_at_);
-    const Status status = reader_->Read(readers, own, stop_);
-    if (!status.ok()) reader_.reset();
+    const Status status =
+        reading_->transactions.Read(readers, own, [&] { return reading_->stream->Next(stop_); });
+    if (!status.ok()) reading_.reset();
     return status;
   }
 
-  void Pause() override { reader_.reset(); }
+  void Pause() override { reading_.reset(); }
 
   Result<ChangeBatch> Complete(const LoggedTable& logged, ChangeBatch batch) override {
     const auto& table = As<PublishedTable>(logged);
@@ -138,14 +146,14 @@ class PostgresLog : public ChangeLog {
 
   Status Acknowledge(int64_t position) override {
     ARROW_RETURN_NOT_OK(DropStreamIfTimedOut());
-    const bool was_reading = reader_ != nullptr;
+    const bool was_reading = reading_ != nullptr;
     if (!was_reading) {
       ARROW_ASSIGN_OR_RAISE(const auto slot, FindSlot(*connection_, slot_, stop_));
       if (!slot || slot->confirmed >= position) return Status::OK();
       ARROW_RETURN_NOT_OK(StartReading(position, binary_));
     }
-    const Status status = reader_->stream().Acknowledge(position);
-    if (!status.ok() || !was_reading) reader_.reset();
+    const Status status = reading_->stream->Acknowledge(position);
+    if (!status.ok() || !was_reading) reading_.reset();
     return status;
   }
 
@@ -164,7 +172,7 @@ class PostgresLog : public ChangeLog {
   Status SetLabel(const std::string& label) override { return publication().SetComment(label); }
 
   Result<bool> Remove() override {
-    reader_.reset();
+    reading_.reset();
     ARROW_ASSIGN_OR_RAISE(const auto slot, FindIdleSlot(*connection_, slot_, stop_));
     if (slot) ARROW_RETURN_NOT_OK(DropSlot(*connection_, stop_));
     ARROW_ASSIGN_OR_RAISE(const bool published, publication().Drop());
@@ -173,7 +181,7 @@ class PostgresLog : public ChangeLog {
 
   // This also runs after Ctrl-C, which may have left the usual connection in mid-statement.
   Status Undo() override {
-    reader_.reset();
+    reading_.reset();
     exporter_.reset();
     if (!made_slot_ && !made_publication_) return Status::OK();
     const Cancellation never;
@@ -217,25 +225,25 @@ class PostgresLog : public ChangeLog {
   }
 
   Status DropStream() {
-    reader_.reset();
+    reading_.reset();
     return FindIdleSlot(*connection_, slot_, stop_).status();
   }
 
   // Nothing answers the server while a commit is written. Finding that out in mid-read would
   // count as a failure.
   Status DropStreamIfTimedOut() {
-    if (!reader_ || reader_->stream().silence() < kShortestTimeout) return Status::OK();
+    if (!reading_ || reading_->stream->silence() < kShortestTimeout) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(
         const Rows setting,
         Query("SELECT setting FROM pg_catalog.pg_settings WHERE name = 'wal_sender_timeout'"));
     const std::chrono::milliseconds timeout(setting.Integer(0, 0));
-    const bool late = timeout.count() > 0 && reader_->stream().silence() > timeout * 3 / 4;
+    const bool late = timeout.count() > 0 && reading_->stream->silence() > timeout * 3 / 4;
     return late ? DropStream() : Status::OK();
   }
 
   // The server would quietly start later if the slot has moved on. Once it is ours, it cannot move.
   Status StartReading(int64_t from, bool binary) {
-    if (reader_) ARROW_RETURN_NOT_OK(DropStream());
+    if (reading_) ARROW_RETURN_NOT_OK(DropStream());
     ARROW_ASSIGN_OR_RAISE(auto replication, Replication());
     auto stream = ReplicationStream::Start(std::move(replication), slot_, from, binary, stop_);
     ARROW_ASSIGN_OR_RAISE(const auto slot, FindSlot(*connection_, slot_, stop_));
@@ -244,7 +252,7 @@ class PostgresLog : public ChangeLog {
                   slot_);
     }
     ARROW_RETURN_NOT_OK(stream.status());
-    reader_ = std::make_unique<TransactionReader>(std::move(*stream), from);
+    reading_ = std::make_unique<Reading>(Reading{std::move(*stream), TransactionReader(from)});
     binary_ = binary;
     return Status::OK();
   }
@@ -257,7 +265,7 @@ class PostgresLog : public ChangeLog {
   const Cancellation& stop_;
   std::unique_ptr<Connection> exporter_;
   std::string temporary_slot_;
-  std::unique_ptr<TransactionReader> reader_;
+  std::unique_ptr<Reading> reading_;
   bool binary_ = false;
   int64_t restart_at_ = INT64_MAX;
   bool made_slot_ = false;

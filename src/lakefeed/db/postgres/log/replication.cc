@@ -7,7 +7,6 @@
 
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/calendar.h"
-#include "lakefeed/db/postgres/log/messages.h"
 
 namespace lakefeed::db::postgres {
 namespace {
@@ -81,7 +80,7 @@ Result<std::unique_ptr<ReplicationStream>> ReplicationStream::Start(
 
 ReplicationStream::~ReplicationStream() { connection_->EndCopyBoth(kLongestGoodbye); }
 
-Result<ReplicationStream::Message> ReplicationStream::Next(const Cancellation& stop) {
+Result<StreamMessage> ReplicationStream::Next(const Cancellation& stop) {
   const Result<std::string_view> buffered = connection_->BufferedCopyMessage(stop);
   // Whatever ended the stream, such as a dropped publication, a new look at the slot may mend it.
   if (!buffered.ok()) {
@@ -95,22 +94,16 @@ Result<ReplicationStream::Message> ReplicationStream::Next(const Cancellation& s
     if (silence() > kReportEvery) ARROW_RETURN_NOT_OK(Report(0, true));
     ARROW_RETURN_NOT_OK(stop.Check());
     ARROW_RETURN_NOT_OK(connection_->ReceiveFor(kWait));
-    return Message();
+    return StreamMessage();
   }
-  WireReader in(data);
-  const auto tag = in.Number<uint8_t>();
-  const auto position = in.Number<int64_t>();
-  in.Number<int64_t>();  // The end of the log in a 'w' message, and the clock in a keepalive.
-  if (tag == 'w') {
-    constexpr size_t kHeaderBytes = 25;
-    if (data.size() <= kHeaderBytes) return MalformedMessage();
+  ARROW_ASSIGN_OR_RAISE(const StreamMessage message, ParseStreamMessage(data));
+  if (message.body.empty()) {
+    received_ = std::max(received_, message.sent_position);
+    ARROW_RETURN_NOT_OK(Report(0, false));
+  } else {
     bytes_since_wait_ += std::ssize(data);
-    return Message{.body = data.substr(kHeaderBytes)};
   }
-  if (tag != 'k' || !in.ok()) return MalformedMessage();
-  received_ = std::max(received_, position);
-  ARROW_RETURN_NOT_OK(Report(0, false));
-  return Message{.sent_position = position};
+  return message;
 }
 
 // A server that is shutting down waits until all it has sent is flushed or, if the last report

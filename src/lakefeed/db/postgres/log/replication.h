@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "lakefeed/db/postgres/connection.h"
+#include "lakefeed/db/postgres/log/messages.h"
 
 // "Streaming Replication Protocol" in PostgreSQL's manual.
 namespace lakefeed::db::postgres {
@@ -27,12 +28,6 @@ class ReplicationStream {
  public:
   using Clock = std::chrono::steady_clock;
 
-  struct Message {
-    std::string_view body;  ///< Valid until the next call. Empty if there was none.
-    /// Set by a keepalive: every transaction before it has been sent.
-    int64_t sent_position = 0;
-  };
-
   /// `connection` is from OpenReplication.
   static Result<std::unique_ptr<ReplicationStream>> Start(std::unique_ptr<Connection> connection,
                                                           const std::string& slot, int64_t position,
@@ -44,8 +39,8 @@ class ReplicationStream {
   ReplicationStream(const ReplicationStream&) = delete;
   ReplicationStream& operator=(const ReplicationStream&) = delete;
 
-  /// Waits only for a moment, and keeps the connection alive.
-  Result<Message> Next(const Cancellation& stop);
+  /// Waits only for a moment, and keeps the connection alive. A body is valid until the next call.
+  Result<StreamMessage> Next(const Cancellation& stop);
 
   Status Acknowledge(int64_t position);
 

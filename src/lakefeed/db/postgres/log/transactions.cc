@@ -16,7 +16,7 @@ auto ValuesAt(Map& map, uint32_t oid) {
 }  // namespace
 
 Status TransactionReader::Read(std::span<LogReader> readers, const LogLimits& limits,
-                               const Cancellation& stop) {
+                               const NextMessage& next) {
   decoders_.clear();
   for (LogReader& reader : readers) {
     const uint32_t oid = As<PublishedTable>(*reader.table).oid;
@@ -27,7 +27,7 @@ Status TransactionReader::Read(std::span<LogReader> readers, const LogLimits& li
   bytes_ = 0;
   began_ = std::chrono::steady_clock::now();
   while (handed_over_part_ || !ShouldStop(readers, limits)) {
-    ARROW_ASSIGN_OR_RAISE(const ReplicationStream::Message message, stream_->Next(stop));
+    ARROW_ASSIGN_OR_RAISE(const StreamMessage message, next());
     if (!message.body.empty()) ARROW_RETURN_NOT_OK(Handle(message.body));
     if (!transaction_) position_ = std::max(position_, message.sent_position);
   }
@@ -51,11 +51,7 @@ Status TransactionReader::Handle(std::string_view message) {
   if (message[0] != 'R' && message[0] != 'Y') just_described_ = 0;
   switch (message[0]) {
     case 'B':
-      // Transactions come in the order of their commits, so all before this one's have been read.
-      transaction_ = {in.Number<int64_t>(), in.Number<int64_t>() + kEpochGapMicros,
-                      in.Number<uint32_t>()};
-      position_ = std::max(position_, transaction_->position);
-      break;
+      return HandleBegin(in);
     case 'C':
       in.Number<uint8_t>();  // Flags.
       in.Number<int64_t>();  // Where the commit begins; its end follows.
@@ -76,6 +72,16 @@ Status TransactionReader::Handle(std::string_view message) {
     default:  // Types and origins.
       break;
   }
+  return in.ok() ? Status::OK() : MalformedMessage();
+}
+
+Status TransactionReader::HandleBegin(WireReader& in) {
+  const auto position = in.Number<int64_t>();
+  const auto micros = in.Number<int64_t>();
+  if (micros > INT64_MAX - kEpochGapMicros) return MalformedMessage();
+  transaction_ = {position, micros + kEpochGapMicros, in.Number<uint32_t>()};
+  // Transactions come in the order of their commits, so all before this one's have been read.
+  position_ = std::max(position_, position);
   return in.ok() ? Status::OK() : MalformedMessage();
 }
 

@@ -2,36 +2,36 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 
 #include "lakefeed/db/postgres/log/change_decoder.h"
-#include "lakefeed/db/postgres/log/replication.h"
 
 namespace lakefeed::db::postgres {
 
 /// Reads a stream's transactions whole, and hands their changes to the tables' readers.
 class TransactionReader {
  public:
-  TransactionReader(std::unique_ptr<ReplicationStream> stream, int64_t position)
-      : stream_(std::move(stream)), position_(position) {}
+  using NextMessage = std::function<Result<StreamMessage>()>;
 
-  ReplicationStream& stream() { return *stream_; }
+  explicit TransactionReader(int64_t position) : position_(position) {}
+
   int64_t position() const { return position_; }
 
   /// See ChangeLog::Read. After an error, this object is of no further use.
-  Status Read(std::span<LogReader> readers, const LogLimits& limits, const Cancellation& stop);
+  Status Read(std::span<LogReader> readers, const LogLimits& limits, const NextMessage& next);
 
  private:
   bool ShouldStop(std::span<const LogReader> readers, const LogLimits& limits) const;
   Status Handle(std::string_view message);
+  Status HandleBegin(WireReader& in);
   Status HandleRow(ChangeKind kind, WireReader& in);
   Status HandleTruncate(WireReader& in);
   Status HandleRelation(WireReader& in);
 
-  std::unique_ptr<ReplicationStream> stream_;
   int64_t position_;
   /// From a transaction's first message to its last. Reading may stop just after the first.
   std::optional<Change> transaction_;
