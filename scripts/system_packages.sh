@@ -10,7 +10,7 @@ case "${1:?usage: system_packages.sh build|test|lint|clang|bench|go|npm}" in
       libminizip-dev zlib1g-dev) ;;
   test)
     packages=(postgresql pgbouncer openssl default-jre-headless maven
-      mariadb-server-core mariadb-client-core odbc-postgresql odbc-mariadb) ;;
+      mariadb-server-core mariadb-client-core odbc-postgresql odbc-mariadb zsh) ;;
   clang) packages=(clang-19 lld-19 llvm-19 libclang-rt-19-dev) ;;
   bench) packages=(time) ;;
   go) packages=(golang-go) ;;

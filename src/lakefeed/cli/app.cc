@@ -10,6 +10,7 @@
 
 #include "lakefeed/cli/changes_command.h"
 #include "lakefeed/cli/command.h"
+#include "lakefeed/cli/completion.h"
 #include "lakefeed/cli/root_commands.h"
 #include "lakefeed/cli/sql_commands.h"
 #include "lakefeed/cli/transfer_commands.h"
@@ -99,7 +100,11 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   commands.push_back(ChangeFeedCommand());
   commands.insert(commands.end(), {SqlCommand(), StreamCommand()});
   for (Command& command : ChangeCommands()) commands.push_back(std::move(command));
-  commands.insert(commands.end(), {ImportCommand(), ExportCommand()});
+  commands.insert(commands.end(), {ImportCommand(), ExportCommand(), CompletionCommand(commands)});
+  for (Command& command : commands) {
+    if (std::ranges::count(command.flags, TargetArgument().key, &Flag::key) > 0)
+      command.flags.push_back(StorageFlag());
+  }
   Invocation invocation{Json::object(), false, TheContext()};
   CLI::App app("Keeps Delta Lake tables in step with SQL databases, and records every change.",
                "lakefeed");
@@ -111,8 +116,6 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   for (const Command& command : commands) {
     CLI::App& sub = *app.add_subcommand(command.name, command.summary)->group("Commands");
     for (const Flag& flag : command.flags) Declare(sub, flag, invocation.arguments);
-    if (std::ranges::count(command.flags, TargetArgument().key, &Flag::key) > 0)
-      Declare(sub, StorageFlag(), invocation.arguments);
     sub.add_flag("--json", invocation.json, "Print the result as JSON");
     sub.footer("Examples:\n  " + Join(command.examples, "\n  "));
   }

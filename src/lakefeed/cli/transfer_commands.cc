@@ -6,6 +6,14 @@
 namespace lakefeed::cli {
 namespace {
 
+Flag FormatFlag() {
+  return Value("--format", "FORMAT", "csv, jsonl, parquet or xlsx (default: by the file)");
+}
+
+Flag DatabaseArgument(const char* name) {
+  return Positional(name, "A URL, a connection string, or a variable that holds one");
+}
+
 Result<int> Transfer(Invocation& call, Result<int64_t> (&work)(const Json&, Context&),
                      const char* place_key) {
   ARROW_ASSIGN_OR_RAISE(const int64_t rows, WithProgress(call.context, [&] {
@@ -35,7 +43,7 @@ Result<int> RunImport(Invocation& call) {
 }  // namespace
 
 Flags FileFlags() {
-  return {Value("--format", "FORMAT", "csv, jsonl, parquet or xlsx (default: by the file)"),
+  return {FormatFlag(),
           Repeated("--type", "types", "COL=TYPE", "Read a column as this type"),
           Value("--sheet", "NAME", "The workbook's sheet (default: the first)"),
           Value("--delimiter", "CHAR", "The character between a CSV's fields, or 'tab'"),
@@ -50,12 +58,10 @@ Flags FileFlags() {
 Command ExportCommand() {
   return {"export",
           "Write a database's table or query to a file",
-          {Positional("SOURCE", "A URL, a connection string, or a variable that holds one"),
-           Positional("TABLE", "Left out if there is a --query"),
+          {DatabaseArgument("SOURCE"), Positional("TABLE", "Left out if there is a --query"),
            Positional("FILE", "A .csv, .jsonl, .parquet or .xlsx file"),
            Value("--query", "SQL", "A query, or a .sql file that has one"),
-           Repeated("--param", "params", "TEXT", "The value of the query's next ?"),
-           Value("--format", "FORMAT", "csv, jsonl, parquet or xlsx (default: by the file)"),
+           Repeated("--param", "params", "TEXT", "The value of the query's next ?"), FormatFlag(),
            MemoryFlag(), StorageFlag()},
           {"lakefeed export SHOP_URL public.orders orders.parquet",
            "lakefeed export SHOP_URL --query unpaid.sql --param 2025-01-01 unpaid.xlsx"},
@@ -67,8 +73,7 @@ Command ImportCommand() {
       "import",
       "Add a file's rows to a database's table, in one transaction",
       Flags{Positional("FILE", "CSV, JSON Lines, Parquet or xlsx; - is standard input"),
-            Positional("DESTINATION", "A URL, a connection string, or a variable that holds one"),
-            Positional("TABLE", "It is created if it is missing"),
+            DatabaseArgument("DESTINATION"), Positional("TABLE", "It is created if it is missing"),
             Switch("--replace", "Delete the table's rows first")} +
           FileFlags() + Flags{MemoryFlag(), StorageFlag()},
       {"lakefeed import prices.xlsx SHOP_URL public.prices --replace"},
