@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SECONDS_EACH ?= 600
+PIP_BUILD = --quiet --no-build-isolation --no-deps -Cbuild-dir=build \
+	-Ccmake.define.LAKEFEED_TESTS=ON -Ccmake.define.LAKEFEED_WERROR=$(if $(CI),ON,OFF) \
+	-Cbuild.targets=lakefeed -Cbuild.targets=_engine
 
-.PHONY: build demo test lint format sanitize fuzz soak bench clean
+.PHONY: build demo test lint format wheel wheel-check sanitize fuzz soak bench clean
 
 build: .venv/.build
-	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable . \
-		-Cbuild-dir=build -Ccmake.define.LAKEFEED_TESTS=ON -Ccmake.define.LAKEFEED_WERROR=$(if $(CI),ON,OFF) \
-		-Cbuild.targets=lakefeed -Cbuild.targets=_engine
+	$(BIN)/pip install $(PIP_BUILD) --editable .
 
 demo: build
 	$(BIN)/lakefeed demo
@@ -22,13 +23,21 @@ lint: build .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	$(BIN)/python scripts/check_layers.py
 	$(BIN)/python scripts/tidy.py
 
 format: .venv/.lint
 	$(BIN)/clang-format -i $(CXX_FILES)
 	$(BIN)/ruff check --quiet --fix-only .
 	$(BIN)/ruff format .
+
+wheel: .venv/.build .venv/.wheel
+	rm -rf build/wheel dist
+	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir build/wheel .
+	$(BIN)/python scripts/repair_wheel.py build/wheel/*.whl dist
+	$(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist
+
+wheel-check: build wheel .venv/.test .venv/.lint .venv/.stores
+	$(BIN)/pytest tests/wheel_check.py
 
 sanitize: build/address/build.ninja build/thread/build.ninja
 	for kind in address thread; do \
@@ -63,9 +72,9 @@ bench: build .venv/.test .venv/.bench .venv/.stores
 	$(BIN)/python bench/on_spark.py
 
 clean:
-	rm -rf build .venv
+	rm -rf build dist .venv
 
-CXX_FILES = $(shell find src python tests bench -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find src python tests bench examples -name '*.cc' -o -name '*.h')
 
 .venv/.created: scripts/system_packages.sh
 	scripts/system_packages.sh build
@@ -75,7 +84,7 @@ CXX_FILES = $(shell find src python tests bench -name '*.cc' -o -name '*.h')
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
-.venv/.build .venv/.test .venv/.lint .venv/.bench: .venv/.%: pyproject.toml .venv/.created
+.venv/.build .venv/.test .venv/.lint .venv/.bench .venv/.wheel: .venv/.%: pyproject.toml .venv/.created
 	scripts/system_packages.sh $*
 	$(BIN)/pip install --quiet --group $*
 	touch $@

@@ -1,75 +1,56 @@
-# Under pip, Arrow comes from the pyarrow wheel, so that a Python process holds only one Arrow.
-add_library(lakefeed_arrow INTERFACE)
+include(${CMAKE_CURRENT_LIST_DIR}/Require.cmake)
+
 option(LAKEFEED_PYARROW "Take Arrow from the pyarrow of Python_EXECUTABLE" ${SKBUILD})
-if(SKBUILD OR LAKEFEED_PYARROW)
-  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-    OUTPUT_VARIABLE pyarrow_dir COMMAND_ERROR_IS_FATAL ANY)
-  file(GLOB arrow_libraries "${pyarrow_dir}/libparquet.so.*" "${pyarrow_dir}/libarrow.so.*"
-                            "${pyarrow_dir}/libarrow_compute.so.*")
-  target_include_directories(lakefeed_arrow SYSTEM INTERFACE "${pyarrow_dir}/include")
-  target_link_libraries(lakefeed_arrow INTERFACE ${arrow_libraries})
-else()
-  find_package(Arrow REQUIRED)
-  find_package(ArrowCompute REQUIRED)
-  find_package(Parquet REQUIRED)
-  target_link_libraries(lakefeed_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared
-                                                 ArrowCompute::arrow_compute_shared)
-endif()
-
-function(lakefeed_missing debian_package)
-  message(FATAL_ERROR "A library is missing. On Debian or Ubuntu: apt-get install ${debian_package}")
-endfunction()
-
-macro(lakefeed_require package debian_package)
-  find_package(${package} QUIET)
-  if(NOT ${package}_FOUND)
-    lakefeed_missing(${debian_package})
-  endif()
-endmacro()
 
 find_package(Threads REQUIRED)
-lakefeed_require(CLI11 libcli11-dev)
-lakefeed_require(EXPAT libexpat1-dev)
-lakefeed_require(fmt libfmt-dev)
-lakefeed_require(nlohmann_json nlohmann-json3-dev)
-lakefeed_require(ODBC unixodbc-dev)
-lakefeed_require(OpenSSL libssl-dev)
-lakefeed_require(PostgreSQL libpq-dev)
-lakefeed_require(simdjson libsimdjson-dev)
-lakefeed_require(SQLite3 libsqlite3-dev)
-lakefeed_require(yaml-cpp libyaml-cpp-dev)
-
-find_path(XXHASH_INCLUDE_DIR xxhash.h)
-if(NOT XXHASH_INCLUDE_DIR)
-  lakefeed_missing(libxxhash-dev)
+if(SKBUILD)
+  lakefeed_find_package(Python python3-dev COMPONENTS Interpreter Development.Module)
 endif()
+lakefeed_find_package(CLI11 libcli11-dev)
+lakefeed_find_package(EXPAT libexpat1-dev)
+lakefeed_find_package(fmt libfmt-dev)
+lakefeed_find_package(nlohmann_json nlohmann-json3-dev)
+lakefeed_find_package(ODBC unixodbc-dev)
+lakefeed_find_package(OpenSSL libssl-dev)
+lakefeed_find_package(PostgreSQL libpq-dev)
+lakefeed_find_package(simdjson libsimdjson-dev)
+lakefeed_find_package(SQLite3 libsqlite3-dev)
+lakefeed_find_package(yaml-cpp libyaml-cpp-dev)
+lakefeed_find_library(MARIADB mariadb mariadb/mysql.h libmariadb-dev)
+lakefeed_find_library(MINIZIP minizip minizip/unzip.h libminizip-dev)
+lakefeed_find_library(ODBCINST odbcinst odbcinst.h unixodbc-dev)
+lakefeed_find_library(ZSTD zstd zstd.h libzstd-dev)
+# libcurl is loaded when the first request is sent, and minizip's headers include zlib's.
+lakefeed_find_header(CURL curl/curl.h libcurl4-openssl-dev)
+lakefeed_find_header(XXHASH xxhash.h libxxhash-dev)
+lakefeed_find_header(ZLIB zlib.h zlib1g-dev)
+lakefeed_stop_if_missing()
 
-# Only its headers: the library is loaded when the first request is sent.
-find_path(CURL_INCLUDE_DIR curl/curl.h)
-if(NOT CURL_INCLUDE_DIR)
-  lakefeed_missing(libcurl4-openssl-dev)
-endif()
-
-find_library(ODBCINST_LIBRARY odbcinst)
-if(NOT ODBCINST_LIBRARY)
-  lakefeed_missing(unixodbc-dev)
-endif()
-
-find_library(MARIADB_LIBRARY mariadb PATH_SUFFIXES mariadb)
-if(NOT MARIADB_LIBRARY)
-  lakefeed_missing(libmariadb-dev)
-endif()
-
-find_library(MINIZIP_LIBRARY minizip)
-if(NOT MINIZIP_LIBRARY)
-  lakefeed_missing(libminizip-dev)
-endif()
-
-find_library(ZSTD_LIBRARY zstd)
-if(NOT ZSTD_LIBRARY)
-  lakefeed_missing(libzstd-dev)
+# Under pip, Arrow comes from the pyarrow wheel, so that a Python process holds only one Arrow.
+add_library(lakefeed_arrow INTERFACE)
+if(SKBUILD OR LAKEFEED_PYARROW)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+    OUTPUT_VARIABLE pyarrow_dir ERROR_QUIET)
+  file(GLOB arrow_libraries "${pyarrow_dir}/libparquet.so.*" "${pyarrow_dir}/libarrow.so.*"
+                            "${pyarrow_dir}/libarrow_compute.so.*")
+  if(NOT arrow_libraries)
+    message(FATAL_ERROR "${Python_EXECUTABLE} has no pyarrow wheel. Install one with pip, "
+                        "or choose another Python with -DPython_EXECUTABLE=")
+  endif()
+  target_include_directories(lakefeed_arrow SYSTEM INTERFACE $<BUILD_INTERFACE:${pyarrow_dir}/include>)
+  target_link_libraries(lakefeed_arrow INTERFACE ${arrow_libraries})
+else()
+  foreach(package Arrow ArrowCompute Parquet)
+    find_package(${package} QUIET)
+    if(NOT ${package}_FOUND)
+      message(FATAL_ERROR "${package} is missing. Add Arrow's prefix to CMAKE_PREFIX_PATH, "
+                          "or take Arrow from the pyarrow wheel with -DLAKEFEED_PYARROW=ON")
+    endif()
+  endforeach()
+  target_link_libraries(lakefeed_arrow INTERFACE Parquet::parquet_shared Arrow::arrow_shared
+                                                 ArrowCompute::arrow_compute_shared)
 endif()
 
 # The wheel's libparquet exports private copies of OpenSSL and simdjson. The system's libraries must

@@ -1,4 +1,4 @@
-# A layer may include only the layers it names here; scripts/check_layers.py holds it to that.
+# A layer may include only the layers it names here, and those below them. Else its build fails.
 lakefeed_layer(core)
 lakefeed_layer(expr lakefeed::core)
 lakefeed_layer(storage lakefeed::core EXPAT::EXPAT OpenSSL::Crypto ${CMAKE_DL_LIBS})
@@ -20,7 +20,5 @@ if(SKBUILD)
   foreach(packages lib/${python}/site-packages lib64/${python}/site-packages lib/${python}/dist-packages)
     set_property(TARGET lakefeed APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../${packages}/pyarrow")
   endforeach()
-  install(TARGETS lakefeed RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-else()
-  install(TARGETS lakefeed)
+  install(TARGETS lakefeed RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)
 endif()

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -9,6 +7,7 @@
 
 #include <gtest/gtest.h>
 
+#include "../support/temp_folder.h"
 #include "lakefeed/core/batch.h"
 #include "lakefeed/core/text.h"
 #include "lakefeed/core/value_text.h"
@@ -50,23 +49,5 @@ inline Names Texts(const arrow::Array& values) {
 inline BatchPtr Batch(const Names& names, const arrow::ArrayVector& columns) {
   return Must(arrow::RecordBatch::FromStructArray(Must(arrow::StructArray::Make(columns, names))));
 }
-
-class TempFolder {
- public:
-  TempFolder() {
-    if (mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot create " + path_);
-  }
-  ~TempFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_ = testing::TempDir() + "lakefeed-test-XXXXXX";
-};
 
 }  // namespace lakefeed

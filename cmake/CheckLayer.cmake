@@ -1,0 +1,21 @@
+# cmake -DFOLDER=path/to/layer -DALLOWED=layer,layer -P CheckLayer.cmake
+# Fails if a file in FOLDER includes one of ours from outside the layers that are ALLOWED.
+cmake_minimum_required(VERSION 3.22)
+
+cmake_path(GET FOLDER FILENAME layer)
+string(REPLACE "," "|" allowed "${ALLOWED}")
+file(GLOB_RECURSE files ${FOLDER}/*.cc ${FOLDER}/*.h)
+foreach(file IN LISTS files)
+  file(STRINGS ${file} lines REGEX "^[ \t]*#[ \t]*include[ \t]*(\"|<lakefeed/)")
+  foreach(line IN LISTS lines)
+    if(line MATCHES "[\"<]([^\">]+)[\">]")
+      cmake_path(SET header NORMALIZE ${CMAKE_MATCH_1})
+      if(NOT header MATCHES "^lakefeed/(${allowed})/")
+        string(APPEND faults "\n ${file}: error: ${layer} must not include ${header}")
+      endif()
+    endif()
+  endforeach()
+endforeach()
+if(faults)
+  message(FATAL_ERROR "${layer} may include only lakefeed/{${ALLOWED}}/:${faults}")
+endif()
