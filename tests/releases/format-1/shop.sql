@@ -1,0 +1,11 @@
+BEGIN TRANSACTION;
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, email TEXT);
+INSERT INTO "customers" VALUES(1,'1st','a');
+INSERT INTO "customers" VALUES(2,'second','b');
+CREATE TABLE orders (id INTEGER PRIMARY KEY, customer INTEGER, amount DECIMAL(8,2), day DATE);
+INSERT INTO "orders" VALUES(1,1,34.9,'2025-03-01');
+INSERT INTO "orders" VALUES(3,3,24.5,NULL);
+CREATE TABLE visits (page TEXT);
+INSERT INTO "visits" VALUES('home');
+INSERT INTO "visits" VALUES('home');
+COMMIT;
