@@ -11,7 +11,7 @@
 namespace lakefeed::python {
 namespace {
 
-template <Result<Json> (&kWork)(const Json&, Context&)>
+template <auto kWork>
 std::string Report(const std::string& arguments) {
   return DumpJson(Call([&](Context& context) { return kWork(ParseJson(arguments), context); }));
 }

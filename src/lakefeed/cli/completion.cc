@@ -115,8 +115,8 @@ std::string BashScript(const std::vector<Command>& commands) {
 std::string ShellWord(std::string_view text) { return "'" + ReplaceAll(text, "'", "'\\''") + "'"; }
 
 std::string ZshEscaped(std::string text) {
-  for (const std::string special : {"\\", "[", "]", ":"})
-    text = ReplaceAll(text, special, "\\" + special);
+  for (const std::string_view special : {"\\", "[", "]", ":"})
+    text = ReplaceAll(text, special, fmt::format("\\{}", special));
   return text;
 }
 

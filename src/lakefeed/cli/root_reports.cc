@@ -65,9 +65,10 @@ std::string StateOf(const Json& table) {
 
 std::string ChoreSummary(const Json& result) {
   std::string text;
-  for (const Json& table : result["tables"])
+  for (const Json& table : result["tables"]) {
     text +=
         Printable(Text(table, "table") + ": " + ChoreLine(table, result["dry_run"] == true)) + "\n";
+  }
   return text;
 }
 

@@ -86,9 +86,10 @@ class JobRun {
       const RunRecord* last = digest.LastOf(job_.name, DisplayName(task.to), task.name);
       task.selected &= last != nullptr && last->failed();
     }
-    if (std::ranges::none_of(tasks_.all, &Task::selected))
+    if (std::ranges::none_of(tasks_.all, &Task::selected)) {
       context_.Notice(job_.select.empty() ? "no table failed in its last attempt"
                                           : "no selected table failed in its last attempt");
+    }
     return Status::OK();
   }
 

@@ -96,9 +96,10 @@ Chore ParsePrune(Arguments& in) {
   const auto age_ms = ParseAgeMs(text);
   const Result<int64_t> time =
       age_ms ? NowMicros() - (std::min(*age_ms, NowMillis()) * 1000) : ParseInstant(text);
-  if (!time.ok())
+  if (!time.ok()) {
     in.Reject(
         "--before takes a time such as 2025-03-31, or an age such as 90d (or 4w, 12h, 30 minutes)");
+  }
   return PruneBefore(time.ValueOr(0));
 }
 

@@ -37,9 +37,10 @@ std::optional<int64_t> IntervalMs(const Node& node, NodeReader& in) {
 Upkeep ReadUpkeep(const Node& prune, const Node& optimize, const Node& vacuum, NodeReader& in) {
   if (prune.is_map())
     in.Keys(prune, std::to_array<std::string_view>({"before", "every"}), "'prune'");
-  if (optimize.is_map())
+  if (optimize.is_map()) {
     in.Keys(optimize, std::to_array<std::string_view>({"every", "sort_by", "z_order_by"}),
             "'optimize'");
+  }
   if (vacuum.is_map())
     in.Keys(vacuum, std::to_array<std::string_view>({"every", "retain"}), "'vacuum'");
   Upkeep upkeep{.optimize_every_ms = IntervalMs(optimize, in),

@@ -25,10 +25,11 @@ Result<TableRuns> RunsInLog(const history::HistoryTable& history, Context& conte
         runs.recent_changes.size() == kRecentRuns)
       continue;
     int64_t changes = 0;
-    for (const char* metric : {"numInsertedRows", "numUpdatedRows", "numDeletedRows"})
+    for (const char* metric : {"numInsertedRows", "numUpdatedRows", "numDeletedRows"}) {
       changes += ParseNumber<int64_t>(
                      StringMember(Member(commit, "operationMetrics"), metric).value_or(""))
                      .value_or(0);
+    }
     runs.recent_changes[IntMember(commit, "version").value_or(0)] = changes;
     const int64_t time_ms =
         std::clamp<int64_t>(IntMember(commit, "timestamp").value_or(0), 0, kMaxMicros / 1000);
@@ -147,6 +148,7 @@ class StatusReport {
     const RunRecord success = runs.last_success.value_or(RunRecord());
     const int64_t age_ms = (NowMicros() - success.finished_micros) / 1000;
     std::vector<int64_t> changes;
+    changes.reserve(runs.recent_changes.size());
     for (const auto& change : runs.recent_changes) changes.push_back(change.second);
     Names upkeep_errors;
     for (const auto& [step, record] : runs.upkeep) {

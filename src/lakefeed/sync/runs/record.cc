@@ -56,9 +56,10 @@ Status Append(const RunRecord& record, arrow::RecordBatchBuilder& out) {
     ARROW_RETURN_NOT_OK(text.empty() ? builder.AppendNull()
                                      : builder.Append(IsUtf8(text) ? text : Printable(text)));
   }
-  for (const auto& column : kCounts)
+  for (const auto& column : kCounts) {
     ARROW_RETURN_NOT_OK(
         out.GetFieldAs<arrow::Int64Builder>(position++)->AppendOrNull(record.*column.member));
+  }
   ARROW_RETURN_NOT_OK(
       out.GetFieldAs<arrow::TimestampBuilder>(kFinishedColumn)->Append(record.finished_micros));
   return out.GetFieldAs<arrow::DoubleBuilder>(kSecondsColumn)->Append(record.seconds);
@@ -101,9 +102,10 @@ Status ForEachRecord(const delta::Table& runs, const Cancellation& cancellation,
   if (!runs.snapshot().exists()) return Status::OK();
   const SchemaPtr wanted = RunsSchema();
   const auto fields = delta::SelectFields(runs.schema(), wanted->field_names());
-  if (!fields.ok() || !(*fields)->Equals(*wanted))
+  if (!fields.ok() || !(*fields)->Equals(*wanted)) {
     return Fail(ErrorKind::kUsage, "{} is not a table of runs; its columns are others",
                 runs.location());
+  }
   RunRecord record;
   return ForEachBatch(*delta::Scan(runs, *fields, {}, Budget()), [&](const BatchPtr& batch) {
     const arrow::ArrayVector& columns = batch->columns();

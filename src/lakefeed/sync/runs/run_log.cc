@@ -62,9 +62,10 @@ void RunLog::Flush() {
   lock.unlock();
   if (records.empty()) return;
   const Status status = CatchExceptions([&] { return Write(records); });
-  if (!status.ok())
+  if (!status.ok()) {
     context_.Notice(
         fmt::format("the run was not recorded in {}: {}", job_.runs, UserMessage(status)));
+  }
 }
 
 Status RunLog::Write(const std::vector<RunRecord>& records) const {
