@@ -224,3 +224,36 @@ def test_stored_text_cannot_drive_the_terminal(sqlite_feed, flags):
     assert "[2J" in screen
     assert "\x1b[2J" not in screen
     assert "\x9b" not in screen
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        (pa.array(["red"]).dictionary_encode(), "string", "red"),
+        (pa.array(["12"], pa.large_string()), "long", 12),
+        (pa.array([12], pa.uint32()), "long", 12),
+        (pa.array([b"\xff"], pa.large_binary()), "string", "\\xff"),
+        (pa.array([b"\xff" * 16], pa.uuid()), "string", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
+    ],
+)
+def test_a_type_for_each_layout_in_parquet(tmp_path, target, values, kind, expected):
+    pq.write_table(pa.table({"v": values}), tmp_path / "a.parquet")
+    result_of(run("write", tmp_path / "a.parquet", target, f"--type=v={kind}", "--json"))
+    assert judge.query(target) == [{"v": expected}]
+
+
+def test_a_stray_option_is_not_repeated(target):
+    done = run("info", target, "--storage-options", "secret_access_key=hunter22", "--json")
+    assert "secret_access_key=***" in done.stderr
+    assert "hunter22" not in done.stdout + done.stderr
+
+
+def test_where_rows_are_written(sqlite_feed, tmp_path):
+    three_rows(sqlite_feed.db)
+    sqlite_feed.load()
+    read = ["read", sqlite_feed.target, "--columns=id", "-o"]
+    assert run(*read, "-", cwd=tmp_path).stdout == "id\n1\n2\n3\n"
+    private = tmp_path / "private.xlsx"
+    private.touch(0o600)
+    assert run(*read, private, env={"TMPDIR": ""}).returncode == 0
+    assert private.stat().st_mode & 0o777 == 0o600

@@ -120,3 +120,21 @@ def test_vacuum_spares_a_live_file_behind_a_link(target):
     (target / "p=0").symlink_to("moved")
     age(next((target / "moved").iterdir()), 9)
     assert table.vacuum().files == []
+
+
+def test_the_log_stays_if_the_table_says_so(target):
+    table = appended(target, 3, properties={"delta.enableExpiredLogCleanup": "false"})
+    table.checkpoint()
+    for path in (target / "_delta_log").iterdir():
+        age(path, 40)
+    table.vacuum()
+    table.checkpoint()
+    assert len(judge.query(target, version=0)) == 1
+
+
+def test_compact_works_on_the_latest_version(target):
+    first, second = appended(target, 1), lakefeed.Table(target)
+    appended(target, 32)
+    assert first.compact(commit_metadata={"by": "night"}).committed
+    assert "night" in str(judge.commits(target)[-1])
+    assert not second.compact().committed

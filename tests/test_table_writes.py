@@ -384,6 +384,15 @@ def test_append_only(target):
     assert table.optimize().files_removed == 2
 
 
+def test_the_columns_with_statistics_follow_renames_and_drops(target):
+    listed = "delta.dataSkippingStatsColumns"
+    data = numbers(1, a=[1], b=[2], s=[{"x": 1, "y": 2}], old=[3])
+    lakefeed.write(target, data, properties={listed: "id, a,`b`,s.x,s.y,old"})
+    renames = {"a": "b", "b": "a", "s": "t", "s.x": "z"}
+    lakefeed.Table(target).alter(rename=renames, drop=["old", "s.y"])
+    assert lakefeed.Table(target).info()["properties"][listed] == "id,`b`,`a`,`t`.`z`"
+
+
 def test_columns_are_added_renamed_dropped_and_widened(target):
     data = numbers(1, p=["x"], s=[{"a": 1, "b": 2}], old=["secret"], n=pa.array([7], pa.int16()))
     lakefeed.write(target, data, partition_by=["p"])
@@ -518,3 +527,21 @@ def test_clustering_follows_overwrite_and_restore(target):
     assert table.info()["domains"] == {"delta.clustering": '{"clusteringColumns":[["id"]]}'}
     table.restore(0)
     assert lakefeed.write(target, numbers(2, p=[1])).committed
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["red", "blue"])], ids=str)
+def test_categories_of_polars_are_text(target, kind):
+    colours = ["red", None, "blue"]
+    lakefeed.write(target, pl.DataFrame({"v": pl.Series(colours, dtype=kind)}))
+    assert [row["v"] for row in judge.query(target)] == colours
+
+
+def test_a_series_is_refused(target):
+    with pytest.raises(lakefeed.Error):
+        lakefeed.write(target, pd.Series([1]))
+
+
+def test_a_choice_between_lists_cuts_no_number(target):
+    lakefeed.write(target, pa.table({"a": [None, [1]], "b": [[2.75], None]}))
+    with pytest.raises(lakefeed.Error, match=r"2\.75"):
+        lakefeed.Table(target).update({"b": "coalesce(a, b)"})

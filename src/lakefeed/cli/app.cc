@@ -130,8 +130,15 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   } catch (const CLI::Success& shown) {
     return app.exit(shown);
   } catch (const CLI::ParseError& error) {
-    const bool json = Contains(Names(argv, argv + argc), "--json");
-    return Report(Fail(ErrorKind::kUsage, "{}; see --help", error.what()), json);
+    const Names words(argv, argv + argc);
+    std::string message = error.what();
+    // The parser repeats stray arguments, and a KEY=VALUE may be a credential.
+    for (const std::string& word : words) {
+      const size_t equals = word.find('=');
+      if (equals != std::string::npos)
+        message = ReplaceAll(message, word, fmt::format("{}=***", word.substr(0, equals)));
+    }
+    return Report(Fail(ErrorKind::kUsage, "{}; see --help", message), Contains(words, "--json"));
   }
   for (const Command& command : commands) {
     if (app.got_subcommand(command.name)) return Run(command, invocation);

@@ -39,6 +39,7 @@ Result<RowOutput> RowOutput::From(Invocation& call) {
   RowOutput output;
   output.storage_options_ = StringMapOf(Member(call.arguments, "storage_options"));
   output.path_ = TakeText(call, "output");
+  if (output.path_ == "-") output.path_.clear();
   std::string& name = output.format_name_ = TakeText(call, "format");
   if (name.empty()) name = output.path_;
   if (name.empty() && call.json) name = "jsonl";

@@ -34,7 +34,7 @@ bool DecimalHolds(const arrow::Decimal128Type& wide, const arrow::DataType& narr
   return whole_digits >= std::ceil((narrow.bit_width() - 1) * std::log10(2.0));
 }
 
-// The sign and significant digits of a number, to tell whether two spellings are one value.
+// The significant digits of a number, to tell whether two spellings are one value.
 std::string SignificantDigits(std::string_view number) {
   const std::string digits = ReplaceAll(number.substr(0, number.find_first_of("eE")), ".", "");
   return std::string(Strip(Strip(digits, "+-"), "0"));

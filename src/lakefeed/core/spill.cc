@@ -1,31 +1,13 @@
 #include "lakefeed/core/spill.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <string>
-#include <system_error>
+
+#include "lakefeed/core/temp_file.h"
 
 namespace lakefeed {
-namespace {
-
-std::string TempDirectory() {
-  const char* directory = std::getenv("TMPDIR");
-  return directory != nullptr && *directory != '\0' ? directory : "/tmp";
-}
-
-Status TempFileError() {
-  const std::string reason = std::generic_category().message(errno);
-  return Fail(ErrorKind::kFailed,
-              "cannot use a temporary file in {}: {}; free some space, or point TMPDIR at another "
-              "folder",
-              TempDirectory(), reason);
-}
-
-}  // namespace
 
 Spill::~Spill() {
   if (file_ >= 0) close(file_);
@@ -42,10 +24,7 @@ Result<Spill::Block> Spill::Put(std::string_view bytes) {
       return block;
     }
     if (file_ < 0) {
-      std::string name = TempDirectory() + "/lakefeed-XXXXXX";
-      file_ = mkostemp(name.data(), O_CLOEXEC);
-      if (file_ < 0) return TempFileError();
-      unlink(name.c_str());
+      ARROW_ASSIGN_OR_RAISE(file_, OpenTempFile());
     }
     block.offset = file_bytes_;
     file_bytes_ += block.size;

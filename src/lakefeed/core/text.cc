@@ -7,6 +7,7 @@
 #include <arrow/result.h>
 #include <arrow/util/utf8.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace lakefeed {
 namespace {
@@ -76,9 +77,7 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
 }
 
 std::string Join(std::span<const std::string> parts, std::string_view separator) {
-  std::string out;
-  for (size_t i = 0; i < parts.size(); ++i) out.append(i == 0 ? "" : separator).append(parts[i]);
-  return out;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string Quote(std::string_view text, char quote) {

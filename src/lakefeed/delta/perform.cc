@@ -67,8 +67,7 @@ Result<Json> PerformOptimize(const Call& call) {
 Result<Json> PerformCompact(const Call& call) {
   const ChangeOptions options = ParseChangeOptions(call.in);
   ARROW_RETURN_NOT_OK(call.in.Finish());
-  return call.Report(CompactSmallFiles(call.table, options.FilesFor(call.table.snapshot()),
-                                       options.budget, call.context));
+  return call.Report(Compact(call.table, options, call.context));
 }
 
 Result<Json> PerformVacuum(const Call& call) {

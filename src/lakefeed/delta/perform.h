@@ -9,8 +9,8 @@
 // end offers them alike.
 namespace lakefeed::delta {
 
-/// "delete", "update", "merge", "alter", "optimize", "vacuum", "checkpoint" or "restore". Only a
-/// merge reads `data`. Afterwards `table` is the version that resulted.
+/// "delete", "update", "merge", "alter", "optimize", "compact", "vacuum", "checkpoint" or
+/// "restore". Only a merge reads `data`. Afterwards `table` is the version that resulted.
 Result<Json> Perform(std::string_view operation, Table& table, const Json& arguments,
                      const ReaderPtr& data, Context& context);
 

@@ -123,7 +123,9 @@ Result<Nodes> ToCommonType(Nodes values, std::string_view subject) {
     }
     type = std::move(common);
   }
-  const CastMode mode = type->id() == Type::DECIMAL128 ? CastMode::kExact : CastMode::kCast;
+  // These common types may be narrower than an operand.
+  const bool exact = type->id() == Type::DECIMAL128 || arrow::is_nested(type->id());
+  const CastMode mode = exact ? CastMode::kExact : CastMode::kCast;
   for (NodePtr& value : values) {
     ARROW_ASSIGN_OR_RAISE(value, Cast(value, type, mode));
   }

@@ -15,6 +15,7 @@
 #include <arrow/util/compression.h>
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/temp_file.h"
 
 namespace lakefeed::files {
 namespace {
@@ -27,18 +28,8 @@ constexpr int64_t kMagicBytes = 8;
 
 std::string Reason() { return std::generic_category().message(errno); }
 
-Status SpoolError() {
-  return Fail(
-      ErrorKind::kFailed,
-      "cannot keep a temporary copy: {}; free some space, or point TMPDIR at another folder",
-      Reason());
-}
-
 Result<FilePtr> Spool(int source, const Cancellation& cancellation) {
-  std::string name = (fs::temp_directory_path() / "lakefeed-XXXXXX").string();
-  const int copy = mkostemp(name.data(), O_CLOEXEC);
-  if (copy < 0) return SpoolError();
-  unlink(name.c_str());
+  ARROW_ASSIGN_OR_RAISE(const int copy, OpenTempFile());
   ARROW_ASSIGN_OR_RAISE(FilePtr file, arrow::io::ReadableFile::Open(copy));
   std::string chunk(kMiB, '\0');
   while (true) {
@@ -53,7 +44,7 @@ Result<FilePtr> Spool(int source, const Cancellation& cancellation) {
     }
     for (ssize_t done = 0; done < got;) {
       const ssize_t written = write(copy, &chunk[done], got - done);
-      if (written < 0 && errno != EINTR) return SpoolError();
+      if (written < 0 && errno != EINTR) return TempFileError();
       if (written > 0) done += written;
     }
   }

@@ -85,9 +85,13 @@ Result<int64_t> WriteParquet(arrow::RecordBatchReader& rows, const Output& out, 
   return count;
 }
 
+/// The file gets the permissions of the one that it `replaces`, if there is one.
 Result<int64_t> WriteAndClose(arrow::RecordBatchReader& rows, Format format, const fs::path& path,
-                              Context& context) {
+                              const fs::path& replaces, Context& context) {
   ARROW_ASSIGN_OR_RAISE(const Output out, arrow::io::FileOutputStream::Open(path.string()));
+  std::error_code ignored;
+  if (const fs::file_status old = fs::status(replaces, ignored); fs::exists(old))
+    fs::permissions(path, old.permissions(), ignored);
   ARROW_ASSIGN_OR_RAISE(const int64_t count, WriteRows(rows, format, out, context));
   ARROW_RETURN_NOT_OK(out->Close());
   return count;
@@ -126,14 +130,14 @@ Result<int64_t> WriteFile(arrow::RecordBatchReader& rows, Format format, const s
                           Context& context) {
   std::error_code error;
   if (fs::exists(path, error) && !fs::is_regular_file(path, error)) {
-    return WriteAndClose(rows, format, path, context);
+    return WriteAndClose(rows, format, path, {}, context);
   }
   const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
   if (!fs::is_directory(file.parent_path(), error)) {
     return Fail(ErrorKind::kUsage, "cannot write {}: its folder does not exist", path);
   }
   const fs::path staged = file.parent_path() / fmt::format(".{}.tmp", RandomUuid());
-  auto count = WriteAndClose(rows, format, staged, context);
+  auto count = WriteAndClose(rows, format, staged, file, context);
   if (count.ok()) fs::rename(staged, file, error);
   if (count.ok() && error)
     count = Fail(ErrorKind::kFailed, "cannot write {}: {}", path, error.message());

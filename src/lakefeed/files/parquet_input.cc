@@ -2,8 +2,13 @@
 
 #include <numeric>
 
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/parquet_input.h"
+#include "lakefeed/core/plain_type.h"
+#include "lakefeed/core/uuid_column.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/files/value_appender.h"
 
@@ -50,6 +55,15 @@ struct RowGroups {
   }
 };
 
+// The type in which Convert() can read the same values.
+TypePtr Decoded(const TypePtr& type) {
+  if (type->id() == arrow::Type::DICTIONARY)
+    return Decoded(As<arrow::DictionaryType>(*type).value_type());
+  if (type->id() == arrow::Type::EXTENSION)
+    return Decoded(As<arrow::ExtensionType>(*type).storage_type());
+  return type->id() == arrow::Type::TIMESTAMP ? type : PlainType(type);
+}
+
 // Convert() knows only Delta's types.
 bool IsConvertible(const arrow::DataType& from, const arrow::DataType& to) {
   const bool plain = from.id() != arrow::Type::TIMESTAMP || from.Equals(InstantType()) ||
@@ -62,11 +76,16 @@ Result<BatchPtr> Retype(const arrow::RecordBatch& batch, const SchemaPtr& schema
   arrow::ArrayVector columns;
   for (int i = 0; i < batch.num_columns(); ++i) {
     const arrow::Field& field = *schema->field(i);
-    ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(batch.column(i), field.type()));
+    ArrayPtr values = batch.column(i);
+    if (IsUuid(*values->type()) && field.type()->id() == arrow::Type::STRING) {
+      ARROW_ASSIGN_OR_RAISE(values, UuidsAsText(*values));
+    } else if (!values->type()->Equals(field.type())) {
+      ARROW_ASSIGN_OR_RAISE(values, arrow::compute::Cast(*values, Decoded(values->type())));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Converted converted, Convert(values, field.type()));
     if (!converted.misfit_rows.empty()) {
       return Fail(ErrorKind::kData, "column '{}': {} does not fit the type {}", field.name(),
-                  ValueExcerpt(*batch.column(i), converted.misfit_rows[0]),
-                  field.type()->ToString());
+                  ValueExcerpt(*values, converted.misfit_rows[0]), field.type()->ToString());
     }
     if (converted.rounded > 0) {
       context.Notice(
@@ -90,7 +109,7 @@ Result<ReaderPtr> ReadParquet(const InputFile& file, const InputOptions& options
   for (auto& field : fields) {
     const TypePtr type = DeclaredType({.types = options.types}, field->name());
     if (!type) continue;
-    if (!IsConvertible(*field->type(), *type)) {
+    if (!IsConvertible(*Decoded(field->type()), *type)) {
       return Fail(ErrorKind::kUsage, "--type cannot turn column '{}' from {} into {}",
                   field->name(), field->type()->ToString(), type->ToString());
     }

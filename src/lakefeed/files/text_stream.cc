@@ -175,4 +175,13 @@ Status TextStream::Decode() {
               line_ + CountLines(rest()), Hex(undecoded_.substr(0, 1)), text_.encoding);
 }
 
+Result<std::string> ReadTextUpTo(const std::string& path, size_t max_bytes, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const InputFile file, InputFile::Open(path, context));
+  ARROW_ASSIGN_OR_RAISE(const auto text, DetectEncoding(file, std::nullopt, context));
+  ARROW_ASSIGN_OR_RAISE(const auto stream, TextStream::Open(text));
+  while (!stream->ended() && stream->rest().size() <= max_bytes)
+    ARROW_RETURN_NOT_OK(stream->Extend());
+  return std::string(stream->rest());
+}
+
 }  // namespace lakefeed::files

@@ -52,4 +52,8 @@ class TextStream {
   bool ended_ = false;
 };
 
+/// A file's whole text, whatever its encoding. Reading ends soon after `max_bytes`, so a longer
+/// result says that the file is too large.
+Result<std::string> ReadTextUpTo(const std::string& path, size_t max_bytes, Context& context);
+
 }  // namespace lakefeed::files

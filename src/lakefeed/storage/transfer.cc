@@ -1,9 +1,6 @@
 #include "lakefeed/storage/transfer.h"
 
 #include <fcntl.h>
-#include <unistd.h>
-
-#include <filesystem>
 
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
@@ -11,6 +8,7 @@
 #include "lakefeed/core/budget.h"
 #include "lakefeed/core/remote_input.h"
 #include "lakefeed/core/stop_scope.h"
+#include "lakefeed/core/temp_file.h"
 #include "lakefeed/storage/location.h"
 #include "lakefeed/storage/remote/object_storage.h"
 #include "lakefeed/storage/remote/settings.h"
@@ -37,12 +35,7 @@ Result<InputPtr> Download(std::string_view url, std::string_view target, const S
   if (IsKind(remote.status(), ErrorKind::kNotFound))
     return MakeError(ErrorKind::kUsage, remote.status().message());
   ARROW_RETURN_NOT_OK(remote.status());
-  std::error_code ignored;
-  std::string name = std::filesystem::temp_directory_path(ignored) / "lakefeed-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0)
-    return Fail(ErrorKind::kFailed, "cannot keep a copy of {}; point TMPDIR at a folder", url);
-  unlink(name.c_str());
+  ARROW_ASSIGN_OR_RAISE(const int descriptor, OpenTempFile());
   ARROW_ASSIGN_OR_RAISE(const auto keeper, arrow::io::FileOutputStream::Open(descriptor));
   const auto another = [&] { return fcntl(descriptor, F_DUPFD_CLOEXEC, 0); };
   ARROW_ASSIGN_OR_RAISE(const auto out, arrow::io::FileOutputStream::Open(another()));

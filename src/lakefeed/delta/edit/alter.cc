@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "lakefeed/core/arguments.h"
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/random.h"
 #include "lakefeed/delta/edit/column_type.h"
@@ -61,6 +62,20 @@ bool IsListedWidening(const arrow::DataType& from, const arrow::DataType& to) {
   return decimal.precision() - decimal.scale() >= (from.bit_width() == 64 ? 20 : 10);
 }
 
+Names SplitOutsideBackticks(std::string_view path) {
+  Names parts(1);
+  bool quoted = false;
+  for (const char c : path) {
+    quoted = quoted != (c == '`');
+    if (c == '.' && !quoted) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
 class Alteration {
  public:
   Alteration(const Table& table, const AlterOptions& options, Context& context)
@@ -75,6 +90,7 @@ class Alteration {
     for (const std::string& path : options_.drop) ARROW_RETURN_NOT_OK(Drop(path));
     for (const auto& [path, type] : options_.widen) ARROW_RETURN_NOT_OK(Widen(path, type));
     ARROW_RETURN_NOT_OK(RenameAll());
+    UpdateStatsColumns();
     for (const auto& [path, type] : options_.add) ARROW_RETURN_NOT_OK(Add(path, type));
     ARROW_RETURN_NOT_OK(Describe());
     ARROW_RETURN_NOT_OK(transaction_.SetMetadata(wanted_));
@@ -185,6 +201,29 @@ class Alteration {
                                                  : field;
     });
     return Status::OK();
+  }
+
+  // The property lists columns by name, so it follows those that are renamed or dropped.
+  void UpdateStatsColumns() {
+    const std::string property = "delta.dataSkippingStatsColumns";
+    const auto listed = wanted_.Property(property);
+    if (!listed || options_.set.contains(property)) return;
+    if (options_.drop.empty() && options_.rename.empty()) return;
+    Names kept;
+    for (const std::string& entry : SplitList(*listed)) {
+      Names parts = SplitOutsideBackticks(entry);
+      Names path;
+      bool dropped = false;
+      for (std::string& part : parts) {
+        path.emplace_back(Strip(part, "`"));
+        dropped = dropped || FindName(options_.drop, Join(path, ".")).has_value();
+        for (const auto& [from, to] : options_.rename) {
+          if (Lower(from) == Lower(Join(path, "."))) part = Quote(to, '`');
+        }
+      }
+      if (!dropped) kept.push_back(Join(parts, "."));
+    }
+    wanted_.metadata.configuration[property] = Join(kept, ",");
   }
 
   Status Widen(const std::string& path, const TypePtr& type) {

@@ -13,7 +13,7 @@ Status PlanDefinition(Transaction& transaction, const arrow::Schema& data,
                       const WriteOptions& options, Context& context);
 
 /// Does what a change of properties asks of the rows that stay: checks them against new
-/// constraints, and gives them row ids.
+/// constraints, and refuses row tracking while they have no ids.
 Status PrepareExistingRows(Transaction& transaction, const Budget& budget, Context& context);
 
 }  // namespace lakefeed::delta

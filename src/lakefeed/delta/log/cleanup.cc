@@ -36,6 +36,8 @@ Status AddUnusedSidecars(storage::Storage& storage, const LogListing& listing, i
 }  // namespace
 
 Result<int64_t> CleanLog(const Table& table, int64_t now_ms, bool dry_run) {
+  if (Lower(table.snapshot().Property("delta.enableExpiredLogCleanup").value_or("")) == "false")
+    return 0;
   storage::Storage& storage = *table.storage();
   ARROW_ASSIGN_OR_RAISE(const auto retention_ms,
                         table.snapshot().DurationProperty("delta.logRetentionDuration"));
@@ -72,9 +74,6 @@ Status CheckpointAndClean(const Table& table) {
   return CatchExceptions([&] {
     ARROW_RETURN_NOT_OK(CheckWritable(table.snapshot()));
     ARROW_RETURN_NOT_OK(WriteCheckpoint(*table.storage(), table.snapshot(), NowMillis()));
-    if (Lower(table.snapshot().Property("delta.enableExpiredLogCleanup").value_or("")) == "false") {
-      return Status::OK();
-    }
     return CleanLog(table, NowMillis()).status();
   });
 }

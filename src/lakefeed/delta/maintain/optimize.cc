@@ -140,4 +140,11 @@ Result<Outcome> CompactSmallFiles(const Table& table, const FileOptions& files,
   return Rewrite(table, SmallFiles(table, files), {}, files, {.budget = budget}, context);
 }
 
+Result<Outcome> Compact(const Table& table, const ChangeOptions& options, Context& context) {
+  return WithRetries(table, options.commit, context, [&](const Table& latest) {
+    const FileOptions files = options.FilesFor(latest.snapshot());
+    return Rewrite(latest, SmallFiles(latest, files), {}, files, options, context);
+  });
+}
+
 }  // namespace lakefeed::delta

@@ -23,6 +23,8 @@ Result<Outcome> Optimize(const Table& table, const OptimizeOptions& options, Con
 /// few times in its life, however often this is called.
 Result<Outcome> CompactSmallFiles(const Table& table, const FileOptions& files,
                                   const Budget& budget, Context& context);
+/// The same for the latest version, and again if another writer gets in its way.
+Result<Outcome> Compact(const Table& table, const ChangeOptions& options, Context& context);
 bool HasSmallFilesToCompact(const Table& table, const FileOptions& files);
 
 }  // namespace lakefeed::delta

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/util/bitmap_ops.h>
 
 #include "lakefeed/core/convert.h"
 #include "lakefeed/core/plain_type.h"
-#include "lakefeed/core/random.h"
+#include "lakefeed/core/uuid_column.h"
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/delta/scan/unshred.h"
 
@@ -17,11 +18,6 @@ namespace lakefeed::delta {
 namespace {
 
 using arrow::Type;
-
-bool IsUuid(const arrow::DataType& type) {
-  return type.id() == Type::EXTENSION &&
-         As<arrow::ExtensionType>(type).extension_name() == "arrow.uuid";
-}
 
 bool IsAnyList(Type::type id) {
   return id != Type::MAP && (arrow::is_list_like(id) || arrow::is_list_view(id));
@@ -41,13 +37,13 @@ Result<TypePtr> PrimitiveFor(const TypePtr& given) {
               type->ToString());
 }
 
-Result<ArrayPtr> UuidsAsText(const arrow::FixedSizeBinaryArray& uuids) {
-  arrow::StringBuilder text;
-  for (int64_t row = 0; row < uuids.length(); ++row) {
-    ARROW_RETURN_NOT_OK(uuids.IsNull(row) ? text.AppendNull()
-                                          : text.Append(UuidText(uuids.GetView(row))));
+Result<ArrayPtr> Decode(const arrow::DictionaryArray& values) {
+  ArrayPtr entries = values.dictionary();
+  // Polars gives views, which Arrow cannot take from.
+  if (arrow::is_binary_view_like(entries->type_id())) {
+    ARROW_ASSIGN_OR_RAISE(entries, arrow::compute::Cast(*entries, PlainType(entries->type())));
   }
-  return text.Finish();
+  return arrow::compute::Take(*entries, *values.indices());
 }
 
 class Conformer {
@@ -60,13 +56,12 @@ class Conformer {
     if (id == Type::EXTENSION) {
       const ArrayPtr& storage = As<arrow::ExtensionArray>(*values).storage();
       if (!IsUuid(*values->type()) || type->id() == Type::BINARY) return Conform(storage, type);
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr text,
-                            UuidsAsText(As<arrow::FixedSizeBinaryArray>(*storage)));
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr text, UuidsAsText(*values));
       return Conform(text, type);
     }
     if (id == Type::DICTIONARY) {
-      return ConformAfterCast(*values, As<arrow::DictionaryType>(*values->type()).value_type(),
-                              type);
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr decoded, Decode(As<arrow::DictionaryArray>(*values)));
+      return Conform(decoded, type);
     }
     if (values->null_count() == values->length())
       return arrow::MakeArrayOfNull(type, values->length());

@@ -43,7 +43,7 @@ Result<Links> ReadLinks(const InputFile& file, const fs::path& owner) {
     if (element.name != "Relationship") return Status::OK();
     const std::string_view type = element["Type"];
     const std::string_view target = element["Target"];
-    const fs::path part = owner.parent_path() / PercentDecode(target).value_or(std::string(target));
+    const fs::path part = owner.parent_path() / DecodedUrl(target);
     links[std::string(element["Id"])] = {std::string(type.substr(type.rfind('/') + 1)),
                                          part.lexically_normal().relative_path().string()};
     return tally.Add(element["Id"].size() + type.size() + part.native().size());

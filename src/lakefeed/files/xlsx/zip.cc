@@ -1,16 +1,13 @@
 #include "lakefeed/files/xlsx/zip.h"
 
-#include <fcntl.h>
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include "lakefeed/core/budget.h"
+#include "lakefeed/core/temp_file.h"
 #include "lakefeed/core/text.h"
 
 namespace lakefeed::files::xlsx {
@@ -23,13 +20,6 @@ constexpr uint64_t kHarmlessBytes = 256 * kMiB;
 constexpr int64_t kMaxWrittenBytes = (4 * kGiB) - kMiB;
 constexpr int kIgnoreCase = 2;
 constexpr int kDeflateLevel = 3;
-
-Status ScratchError() {
-  return Fail(ErrorKind::kFailed,
-              "cannot build the workbook in a temporary file: {}; free some space, or point TMPDIR "
-              "at another folder",
-              std::generic_category().message(errno));
-}
 
 }  // namespace
 
@@ -102,15 +92,12 @@ Status ZipMember::Damaged() const {
 }
 
 Result<ZipWriter> ZipWriter::Make() {
-  std::string name = (std::filesystem::temp_directory_path() / "lakefeed-XXXXXX").string();
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0) return ScratchError();
-  unlink(name.c_str());
+  ARROW_ASSIGN_OR_RAISE(const int descriptor, OpenTempFile());
   ZipWriter writer;
   writer.file_ = {fdopen(descriptor, "w+b"), [](FILE* file) { return std::fclose(file); }};
   if (!writer.file_) {
     close(descriptor);
-    return ScratchError();
+    return TempFileError();
   }
   zlib_filefunc64_def access{};
   fill_fopen64_filefunc(&access);
@@ -119,7 +106,7 @@ Result<ZipWriter> ZipWriter::Make() {
   access.zclose_file = [](void* file, void*) { return std::fflush(static_cast<FILE*>(file)); };
   writer.archive_ = {zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &access),
                      [](void* archive) { return zipClose(archive, nullptr); }};
-  if (!writer.archive_) return ScratchError();
+  if (!writer.archive_) return TempFileError();
   return writer;
 }
 
@@ -128,7 +115,7 @@ Status ZipWriter::Begin(const std::string& name) {
   const zip_fileinfo info{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
   const int begun = zipOpenNewFileInZip(archive_.get(), name.c_str(), &info, nullptr, 0, nullptr, 0,
                                         nullptr, Z_DEFLATED, kDeflateLevel);
-  return begun == ZIP_OK ? Status::OK() : ScratchError();
+  return begun == ZIP_OK ? Status::OK() : TempFileError();
 }
 
 Status ZipWriter::Write(std::string_view bytes) {
@@ -137,18 +124,18 @@ Status ZipWriter::Write(std::string_view bytes) {
     return Fail(ErrorKind::kData, "the sheet would be over 4 GB; write CSV or Parquet instead");
   }
   const int written = zipWriteInFileInZip(archive_.get(), bytes.data(), bytes.size());
-  return written == ZIP_OK ? Status::OK() : ScratchError();
+  return written == ZIP_OK ? Status::OK() : TempFileError();
 }
 
 Status ZipWriter::Finish(arrow::io::OutputStream& out) {
   FILE* file = file_.get();
   if (zipClose(archive_.release(), nullptr) != ZIP_OK || std::fseek(file, 0, SEEK_SET) != 0) {
-    return ScratchError();
+    return TempFileError();
   }
   std::string chunk(kMiB, '\0');
   while (std::feof(file) == 0) {
     const size_t got = std::fread(chunk.data(), 1, chunk.size(), file);
-    if (std::ferror(file) != 0) return ScratchError();
+    if (std::ferror(file) != 0) return TempFileError();
     ARROW_RETURN_NOT_OK(out.Write(std::string_view(chunk).substr(0, got)));
   }
   return Status::OK();

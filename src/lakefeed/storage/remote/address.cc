@@ -50,6 +50,10 @@ bool IsUrl(std::string_view text) {
 
 Result<Address> ParseAddress(std::string_view url) {
   const std::string scheme = Lower(url.substr(0, url.find("://")));
+  const bool azure =
+      Contains(Names{"az", "azure", "adl", "abfs", "abfss", "wasb", "wasbs"}, scheme);
+  const bool s3 = Contains(Names{"s3", "s3a", "s3n"}, scheme);
+  if (!azure && !s3 && !Contains(Names{"gs", "gcs", "https"}, scheme)) return NotAStore(scheme);
   std::string_view rest = url.substr(scheme.size() + 3);
   const auto take_part = [&] {
     const std::string_view part = rest.substr(0, rest.find('/'));
@@ -69,8 +73,6 @@ Result<Address> ParseAddress(std::string_view url) {
   }
   Address address{.cloud = Cloud::kAzure, .bucket = authority};
   const size_t at = authority.rfind('@');
-  const bool azure =
-      Contains(Names{"az", "azure", "adl", "abfs", "abfss", "wasb", "wasbs"}, scheme);
   if (scheme == "https") {
     address.bucket = take_part();
     if (!SetAzureHost(authority, address).ok()) return NotAStore(scheme);
@@ -79,12 +81,10 @@ Result<Address> ParseAddress(std::string_view url) {
     ARROW_RETURN_NOT_OK(SetAzureHost(authority.substr(at + 1), address));
   } else if (azure) {
     address.origin = "az://" + authority;
-  } else if (scheme == "s3" || scheme == "s3a" || scheme == "s3n") {
+  } else if (s3) {
     address = {.cloud = Cloud::kS3, .bucket = authority, .origin = "s3://" + authority};
-  } else if (scheme == "gs" || scheme == "gcs") {
-    address = {.cloud = Cloud::kGcs, .bucket = authority, .origin = "gs://" + authority};
   } else {
-    return NotAStore(scheme);
+    address = {.cloud = Cloud::kGcs, .bucket = authority, .origin = "gs://" + authority};
   }
   // A OneLake workspace can be called anything.
   if (address.cloud == Cloud::kAzure ? address.bucket.empty() : !IsPlain(address.bucket, ".-_")) {
