@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 from datetime import datetime
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -119,3 +120,48 @@ def test_odbc_is_no_destination(to):
     done = feed.finish(to.start(to.job("append"), url="odbc://nowhere"))
     assert done.returncode != 0
     assert "odbc://" in done.stdout + done.stderr
+
+
+@on("sqlite")
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("sqlite:///new.db?timeout=30", "takes no options"),
+        ("sqlite+pysqlcipher://:hunter22@/new.db", "cannot be at this"),
+        ("mysql://127.0.0.1:99999/shop", "the target's URL"),
+    ],
+)
+def test_a_malformed_target_is_refused(to, tmp_path, url, words):
+    done = feed.finish(to.start(to.job("append"), url=url))
+    assert words in done.stdout + done.stderr
+    assert "hunter22" not in done.stdout + done.stderr
+    assert not list(tmp_path.glob("new.db*"))
+
+
+@on("sqlite")
+@pytest.mark.parametrize("exists", [False, True])
+def test_sqlite_keeps_text_in_a_column_of_any_type(to, source, exists):
+    create = "CREATE TABLE {} (id INTEGER PRIMARY KEY, v ANY) STRICT"
+    source.run("DROP TABLE s", create.format("s"), "INSERT INTO s VALUES (1, '007'), (2, '123')")
+    if exists:
+        to.db.run(create.format("t"))
+    to.sync("append")
+    assert to.pairs() == [(1, "007"), (2, "123")]
+
+
+@on("sqlite")
+def test_sqlite_takes_a_bare_word_for_a_default(to):
+    to.db.run("CREATE TABLE t (id INTEGER PRIMARY KEY, v text, state text DEFAULT active)")
+    for _ in range(2):
+        to.sync("append")
+    assert to.pairs("id", "state") == [(1, "active"), (2, "active"), (3, "active")]
+
+
+@on("pg")
+def test_syncdbs_switches_for_bulk_writes_are_accepted(to):
+    url = urlsplit(to.db.url)
+    parts = {"host": url.hostname, "port": url.port, "database": url.path[1:]}
+    login = {"user": url.username, "password": unquote(url.password)}
+    options = {"use_copy": True, "fast_executemany": True}
+    to.sync("append", url={"engine": "postgresql", **parts, **login, "options": options})
+    assert to.pairs() == FIRST

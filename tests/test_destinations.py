@@ -175,6 +175,17 @@ def test_a_watermark_does_not_shrink_a_replaced_table(to, source, mode):
     assert to.pairs() == SECOND
 
 
+@pytest.mark.parametrize("mode", REPLACING)
+def test_a_refresh_moves_the_watermark_up_to_its_rows(to, source, mode):
+    spec = {"incremental_column": "id", "primary_key": []}
+    to.sync("insert_only", **spec)
+    refill(source, SECOND)
+    to.sync(mode, **spec)
+    source.insert("s", ["id", "v"], [(5, "box")])
+    to.sync("insert_only", **spec)
+    assert to.pairs() == [*SECOND, (5, "box")]
+
+
 def test_a_watermark_lands_with_the_rows_or_not_at_all(to, source):
     spec = {"incremental_column": "id", "watermark_key": "ключ" * 200, "primary_key": []}
     to.sync("insert_only", **spec)
@@ -194,7 +205,7 @@ def test_odd_names_work(to, source, mode):
     for _ in range(2):
         to.sync(mode, expect=expect, **spec)
     if to.kind == "delta":
-        (table,) = (path.name for path in to.root.iterdir() if (path / "_delta_log").is_dir())
+        (table,) = {log.parent.name for log in to.root.glob("*/_delta_log")} - {"_lakefeed_runs"}
     copies = 2 if mode in ("insert_only", "snapshot") else 1
     assert to.pairs(*names, table=table) == [("k", "x", "y", "z")] * copies
 

@@ -412,3 +412,32 @@ def test_a_copy_of_the_table_is_no_concern_of_the_original(sqlite_feed):
     done = finish(start("erase", copy, "--where", WHERE, "--yes"))
     assert "was left alone" in done.stderr
     assert DeltaTable(feed.target.with_name("now")).version() == 3
+
+
+def test_a_copied_table_knows_its_masks(sqlite, tmp_path, monkeypatch):
+    monkeypatch.setenv("LAKEFEED_MASK_KEY", "test-only-mask-key")
+    people(sqlite)
+    lake, spec = JobLake(sqlite, tmp_path), {"mode": "full_refresh", "mask": {"note": "hash"}}
+    lake.run({"t": spec})
+    assert "'note' is masked" in erase(lake.root / "t", status=2)["error"]
+    erase(lake.root / "t", f"id = '{KEY}'")
+    failed = lake.run({"t": spec | {"mask": {"id": "hash"}}}, status=1)["t"]
+    assert "'id', which is now masked otherwise" in failed["error"]
+    lake.run({"t": spec | {"mask": {}}})
+    assert judge.bag(judge.query(lake.root / "t")) == judge.bag(sqlite.rows(OTHERS))
+
+
+def test_a_copied_table_forgets_a_key_that_it_no_longer_has(sqlite, tmp_path):
+    people(sqlite)
+    lake = JobLake(sqlite, tmp_path)
+    for mode in ["full_refresh", "snapshot"]:
+        lake.run({"t": {"mode": mode}})
+    assert erase(lake.root)["tables"][0]["changes"] == ["rows known by (note)"]
+
+
+def test_a_table_that_lacks_the_given_key_is_not_passed_over(tmp_path):
+    lakefeed.write(tmp_path / "a", pa.table({"id": [1], "note": [SECRETS[1]]}))
+    lakefeed.write(tmp_path / "b", pa.table({"note": [SECRETS[1]]}))
+    a, b = erase(tmp_path, WHERE, "--key", "id", status=1)["tables"]
+    assert a["rows_removed"] == 1
+    assert "'id'" in b["error"]

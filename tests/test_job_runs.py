@@ -232,3 +232,21 @@ def test_defaults_pass_over_the_tables_that_they_do_not_suit(lake, tmp_path):
         "copy",
         "_lakefeed_runs",
     }
+
+
+@pytest.mark.parametrize("word", ["no", "Off"])
+def test_a_word_for_false_is_no_folder(lake, word):
+    lake.run({"t": {"current": word}}, runs=word)
+    assert [log.parent for log in lake.folder.rglob("_delta_log")] == [lake.root / "t"]
+
+
+def test_a_transform_shows_no_value_where_it_must_not(lake):
+    lake.db.run("UPDATE t SET v = 'private'")
+
+    def error(**spec):
+        tables = {"t": {"source": "t", "transform": lambda rows: int(rows[0]["v"]), **spec}}
+        return lakefeed.sync_tables(lake.url, lake.root, tables, raise_errors=False)[0].error
+
+    assert "private" in str(error())
+    assert not traces(lake.root, "private")
+    assert "'v' has a value" in str(error(mask={"v": "null"}, types={"v": "long"}))

@@ -20,7 +20,9 @@ Result<Engine> EngineOf(const std::string& locator) {
   if (text.find("://") != std::string::npos) {
     if (scheme == "postgresql" || scheme == "postgres") return Engine::kPostgres;
     if (scheme == "mysql" || scheme == "mariadb") return Engine::kMysql;
-    if (scheme == "sqlite") return Engine::kSqlite;
+    // SQLCipher's URLs have a passphrase where a path would be.
+    if (scheme == "sqlite" && !Lower(text).starts_with("sqlite+pysqlcipher"))
+      return Engine::kSqlite;
     if (scheme == "odbc") return Engine::kOdbc;
   }
   std::error_code ignored;

@@ -108,4 +108,12 @@ Result<Json> DescribeServer(const std::string& locator, const Cancellation& canc
   return driver.describe(resolved, cancellation);
 }
 
+Result<std::vector<TypePtr>> Source::InferTypes(const std::vector<int>& columns,
+                                                const std::string& /*filter*/) {
+  std::vector<TypePtr> types;
+  types.reserve(columns.size());
+  for (const int column : columns) types.push_back(relation().columns[column].type);
+  return types;
+}
+
 }  // namespace lakefeed::db

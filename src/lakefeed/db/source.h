@@ -181,7 +181,7 @@ class Source {
 
   /// For each of `columns`, whose type follows the data, the best type that holds all its values.
   virtual Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
-                                                  const std::string& filter) = 0;
+                                                  const std::string& filter);
 
   /// Whether the column can be read straight into `type`. Any column can be read as text.
   virtual bool CanReadAs(int column, const arrow::DataType& type) const = 0;

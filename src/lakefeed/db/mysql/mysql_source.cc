@@ -65,14 +65,6 @@ class MysqlSource : public Source {
   const Moment& moment() const override { return moment_; }
   Isolation isolation() const override { return IsolationOf(description_.engine); }
 
-  // Every declaration settles its type.
-  Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
-                                          const std::string& /*filter*/) override {
-    std::vector<TypePtr> types(columns.size());
-    std::ranges::transform(columns, types.begin(), [&](int column) { return field(column).type; });
-    return types;
-  }
-
   bool CanReadAs(int column, const arrow::DataType& type) const override {
     const Kind kind = field(column).kind;
     // Bytes and booleans become text as they do in the stored history: by conversion.

@@ -86,11 +86,6 @@ class OdbcSource : public Source {
   const Moment& moment() const override { return moment_; }
   Isolation isolation() const override { return Isolation::kNone; }
 
-  Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
-                                          const std::string& /*filter*/) override {
-    return std::vector<TypePtr>(columns.size(), arrow::utf8());
-  }
-
   bool CanReadAs(int column, const arrow::DataType& type) const override {
     const Type::type own = relation().columns[column].type->id();
     const bool exact_number = arrow::is_integer(own) || own == Type::DECIMAL128;

@@ -7,7 +7,11 @@
 namespace lakefeed::db::sink {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kRemedies = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kRemedies = {{
+    {"the source's URL", "the target's URL"},
+    {"the source's option", "the target's option"},
+    {"the PostgreSQL source", "the PostgreSQL target"},
+    {"the source names no", "the target names no"},
     {"database in the source", "database in the target"},
     {"grant this user SELECT on the table and USAGE on its schema", "grant it to this user"},
     {"grant this user SELECT on the table", "grant it to this user"},

@@ -61,11 +61,6 @@ class SqlServerSource : public Source {
   const Moment& moment() const override { return state_.moment; }
   Isolation isolation() const override { return isolation_; }
 
-  Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
-                                          const std::string& /*filter*/) override {
-    return std::vector<TypePtr>(columns.size(), arrow::utf8());
-  }
-
   bool CanReadAs(int column, const arrow::DataType& type) const override {
     return selects_.TypeOf(column).CanReadAs(type);
   }

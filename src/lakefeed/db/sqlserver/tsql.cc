@@ -5,6 +5,7 @@
 #include <cctype>
 #include <vector>
 
+#include "lakefeed/db/engine.h"
 #include "lakefeed/db/sql.h"
 
 namespace lakefeed::db::sqlserver {
@@ -86,7 +87,7 @@ bool StaysEnclosed(std::string_view sql) {
 
 }  // namespace
 
-std::string Bracket(std::string_view name) { return "[" + ReplaceAll(name, "]", "]]") + "]"; }
+std::string Bracket(std::string_view name) { return QuoteName(Engine::kSqlServer, name); }
 
 Names SplitName(std::string_view name) {
   Names parts;

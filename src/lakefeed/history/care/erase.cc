@@ -139,14 +139,10 @@ Result<ChoreResult> Erase(const ChoreAttempt& attempt, const std::string& where,
               past.message());
 }
 
-std::string WhyNot(const delta::Table& table, const std::string& where, const Names& identity) {
+std::string WhyNot(const delta::Table& table, const std::string& where) {
   if (const auto history = HistoryOfCurrentTable(table); history && IsStillKept(table)) {
     return fmt::format("it has the current rows of {}; erasing them there erases them here",
                        *history);
-  }
-  for (const std::string& name : identity) {
-    if (!FindName(table.schema()->field_names(), name))
-      return fmt::format("there is no column '{}'", name);
   }
   const Status bound = delta::MakeFilter(table.snapshot(), where).status();
   return bound.message().find("there is no column '") == std::string::npos ? "" : bound.message();
@@ -159,7 +155,7 @@ Chore ParseErase(Arguments& in) {
   if (where.empty()) in.Reject("--where is missing; it says whose rows to erase");
   const Names identity = in.List("key").value_or(Names());
   return {.needs_lease = true,
-          .why_not = [=](const delta::Table& table) { return WhyNot(table, where, identity); },
+          .why_not = [=](const delta::Table& table) { return WhyNot(table, where); },
           .attempt = [=](const ChoreAttempt& attempt) { return Erase(attempt, where, identity); }};
 }
 

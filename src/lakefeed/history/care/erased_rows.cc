@@ -236,9 +236,10 @@ Status ErasedRows::CrossChangeOfKey(size_t change, bool forwards) {
 }
 
 Status ErasedRows::RefuseIfMasked() const {
+  const StringMap copied = RowMasksOf(attempt_.table.snapshot());
   for (const int input : where_.inputs()) {
     const std::string& name = attempt_.table.schema()->field(input)->name();
-    if (!StoredMask(settings_.shape, name)) continue;
+    if (!StoredMask(settings_.shape, name) && !copied.contains(name)) continue;
     return Fail(ErrorKind::kUsage,
                 "no row matches, and '{}' is masked; name the rows by another column, or by the "
                 "stored hash",

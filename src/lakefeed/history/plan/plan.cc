@@ -7,6 +7,7 @@
 #include "lakefeed/history/format/columns.h"
 #include "lakefeed/history/format/key_types.h"
 #include "lakefeed/history/format/stored_masks.h"
+#include "lakefeed/history/index/sealed_text.h"
 #include "lakefeed/history/plan/shape.h"
 
 namespace lakefeed::history {
@@ -244,7 +245,7 @@ std::string Fingerprint(const Plan& plan, const db::Relation& relation) {
   if (plan.erased) {
     for (const ErasedList& list : *plan.erased) parts.push_back({list.name(), list.size()});
   }
-  return fmt::format("{:016x}", HashBytes(DumpJson(parts)));
+  return Checksum(DumpJson(parts));
 }
 
 }  // namespace

@@ -137,8 +137,7 @@ Result<Json> PrepareLoad(const Json& arguments, const delta::Cluster& cluster, C
       options.accept_changes || !options.current_table.empty()) {
     return Fail(ErrorKind::kUsage,
                 "the modes overwrite and mirror, dry_run, accept_changes and current_table are "
-                "more than an "
-                "append; use lakefeed.spark.load for them");
+                "more than an append; use lakefeed.spark.load for them");
   }
   return Load(request, cluster, /*leaves_append=*/true, context);
 }

@@ -57,22 +57,9 @@ Result<Json> DescribeColumns(const LoadOptions& options, Context& context) {
 Result<RowSource> QueryRows(const LoadOptions& options, Context& context) {
   ARROW_ASSIGN_OR_RAISE(const auto source,
                         db::OpenSource(options.source, options.selector, context.cancellation()));
-  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request,
-                        db::RequestAll(*source, Budget().batch_bytes()));
-  const SchemaPtr schema = db::NamedSchema(source->relation(), request);
-  ARROW_ASSIGN_OR_RAISE(const db::RowStreams streams, source->Scan(request));
-  arrow::RecordBatchVector batches;
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch,
-                          streams.front()->Next(context.cancellation()));
-    if (!batch.rows) return Held(schema, std::move(batches));
-    if (!batch.misfits.empty()) {
-      return Fail(ErrorKind::kData, "column '{}' of the query has {}; cast it to text",
-                  schema->field(batch.misfits[0].column)->name(), batch.misfits[0].what);
-    }
-    batches.push_back(
-        arrow::RecordBatch::Make(schema, batch.rows->num_rows(), batch.rows->columns()));
-  }
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, db::ReadAll(*source, Budget(), context));
+  ARROW_ASSIGN_OR_RAISE(arrow::RecordBatchVector batches, rows->ToRecordBatches());
+  return Held(rows->schema(), std::move(batches));
 }
 
 Result<RowSource> CheckLatestKeys(const LoadOptions& options, bool repair, Context& context) {

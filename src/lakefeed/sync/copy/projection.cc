@@ -10,6 +10,7 @@
 #include "lakefeed/core/value_text.h"
 #include "lakefeed/delta/log/schema.h"
 #include "lakefeed/expr/kernels.h"
+#include "lakefeed/history/format/stored_masks.h"
 #include "lakefeed/sync/rows/columns.h"
 
 namespace lakefeed::sync {
@@ -90,6 +91,16 @@ Status Projection::Plan(const db::Column& column, const TypePtr& read_as, const 
                       sql_type.empty() ? ValueFor(spec.type_overrides, column.name) : sql_type});
   steps_.push_back(std::move(step));
   return Status::OK();
+}
+
+StringMap Projection::Masks() const {
+  StringMap masks;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    if (!steps_[i].mask) continue;
+    const bool hashed = steps_[i].mask == history::Mask::kHash;
+    masks[columns_[i].name] = hashed ? "hash " + history::MaskKeyId(mask_key_) : "null";
+  }
+  return masks;
 }
 
 bool Projection::KeepsApart(size_t column) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lakefeed/db/sql.h"
+#include "lakefeed/sync/copy/sink_plan.h"
 #include "lakefeed/sync/copy/watermark_file.h"
 #include "lakefeed/sync/rows/columns.h"
 
@@ -80,17 +81,22 @@ Result<std::optional<Json>> Increment::ReadEarlier(const Names& keys, db::Sink& 
   return std::nullopt;
 }
 
-Result<Increment> Increment::Find(const Task& task, std::optional<db::Engine> engine,
-                                  db::Source& source, const std::string& filter, db::Sink& sink,
-                                  Context& context) {
+Result<std::optional<Increment>> Increment::Find(const Task& task, std::optional<db::Engine> engine,
+                                                 db::Source& source, const std::string& filter,
+                                                 db::Sink& sink, Context& context) {
+  if (task.watermark_keys.empty()) return std::nullopt;
   const Incremental& options = task.spec->incremental;
+  Increment increment;
+  increment.file_ = options.store;
+  ARROW_ASSIGN_OR_RAISE(std::optional<Json> earlier,
+                        increment.ReadEarlier(task.watermark_keys, sink, context));
+  if (task.spec->copy_mode && Replaces(*task.spec->copy_mode)) {
+    if (!earlier && !increment.stored_) return std::nullopt;
+    earlier.reset();
+  }
   ARROW_ASSIGN_OR_RAISE(const int index, FindColumn(source.relation(), *task.spec, options.column,
                                                     "incremental_column"));
   const db::Column& column = source.relation().columns[index];
-  Increment increment;
-  increment.file_ = options.store;
-  ARROW_ASSIGN_OR_RAISE(const std::optional<Json> earlier,
-                        increment.ReadEarlier(task.watermark_keys, sink, context));
   increment.value_ = increment.earlier_value_ = earlier.value_or(Json());
   ARROW_ASSIGN_OR_RAISE(const auto from, Decode(increment.value_, increment.key_));
   std::string lower;

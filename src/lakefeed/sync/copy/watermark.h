@@ -12,10 +12,11 @@ namespace lakefeed::sync {
 /// The rows of one run of a table with an `incremental_column`, and where the next one starts.
 class Increment {
  public:
-  /// `engine` is the source's, and `filter` the entry's.
-  static Result<Increment> Find(const Task& task, std::optional<db::Engine> engine,
-                                db::Source& source, const std::string& filter, db::Sink& sink,
-                                Context& context);
+  /// `engine` is the source's, and `filter` the entry's. A mode that replaces all rows starts over
+  /// if there is a watermark, which would else fall behind them, and has no increment otherwise.
+  static Result<std::optional<Increment>> Find(const Task& task, std::optional<db::Engine> engine,
+                                               db::Source& source, const std::string& filter,
+                                               db::Sink& sink, Context& context);
 
   /// `filter`, and the condition that rows are new.
   const std::string& filter() const { return filter_; }

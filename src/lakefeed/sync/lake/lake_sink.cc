@@ -13,6 +13,7 @@
 #include "lakefeed/delta/write/input.h"
 #include "lakefeed/delta/write/pending.h"
 #include "lakefeed/history/format/erased_keys.h"
+#include "lakefeed/history/format/row_key.h"
 #include "lakefeed/history/format/settings.h"
 #include "lakefeed/sync/lake/definition.h"
 #include "lakefeed/sync/lake/findings.h"
@@ -40,10 +41,11 @@ Status CheckDigits(const arrow::Array& values, const arrow::Field& field) {
 
 class TableSink : public db::Sink {
  public:
-  TableSink(const delta::Table& table, const Budget& budget, std::optional<int64_t>& version,
-            Context& context)
+  TableSink(const delta::Table& table, const Budget& budget, const StringMap& masks,
+            std::optional<int64_t>& version, Context& context)
       : transaction_(table),
         budget_(budget),
+        masks_(masks),
         version_(version),
         context_(context),
         watermarks_(
@@ -62,7 +64,7 @@ class TableSink : public db::Sink {
 
   Result<db::SchemaChanges> Prepare(const db::SinkPlan& plan) override {
     plan_ = plan;
-    ARROW_ASSIGN_OR_RAISE(db::SchemaChanges changes, Define(transaction_, plan_, context_));
+    ARROW_ASSIGN_OR_RAISE(db::SchemaChanges changes, Define(transaction_, plan_, masks_, context_));
     const delta::Snapshot& planned = transaction_.planned();
     ARROW_ASSIGN_OR_RAISE(rules_, delta::RowRules::Of(planned));
     for (const db::SinkColumn& column : plan_.columns) names_.push_back(column.name);
@@ -175,8 +177,12 @@ class TableSink : public db::Sink {
     ARROW_ASSIGN_OR_RAISE(erased_,
                           history::ErasedList::AllOf(base().snapshot().metadata.configuration,
                                                      history::EraseSecret()));
+    StringMap masks_before = history::RowMasksOf(base().snapshot());
+    StringMap masks_now = history::RowMasksOf(transaction_.planned());
     for (const history::ErasedList& list : erased_) {
       for (const std::string& name : list.columns()) {
+        if (masks_before[name] != masks_now[name])
+          return history::CannotRecognise(list, name, "is now masked otherwise");
         if (!FindName(names_, name))
           return history::CannotRecognise(list, name, "is no longer copied");
       }
@@ -216,6 +222,7 @@ class TableSink : public db::Sink {
 
   delta::Transaction transaction_;
   Budget budget_;
+  const StringMap& masks_;
   std::optional<int64_t>& version_;
   Context& context_;
   StringMap watermarks_;
@@ -234,7 +241,8 @@ class TableSink : public db::Sink {
 }  // namespace
 
 Result<std::unique_ptr<db::Sink>> LakeSink(const delta::Table& table, const Budget& budget,
-                                           std::optional<int64_t>& version, Context& context) {
+                                           const StringMap& masks, std::optional<int64_t>& version,
+                                           Context& context) {
   const delta::Snapshot& snapshot = table.snapshot();
   if (history::HasSettings(snapshot.metadata.configuration)) {
     return Fail(ErrorKind::kUsage,
@@ -245,7 +253,7 @@ Result<std::unique_ptr<db::Sink>> LakeSink(const delta::Table& table, const Budg
   ARROW_RETURN_NOT_OK(snapshot.exists() ? About(table.location(), delta::CheckWritable(snapshot))
                                         : delta::CheckFolderIsFree(table));
   if (snapshot.exists()) version = table.version();
-  return std::make_unique<TableSink>(table, budget, version, context);
+  return std::make_unique<TableSink>(table, budget, masks, version, context);
 }
 
 }  // namespace lakefeed::sync

@@ -9,8 +9,10 @@
 namespace lakefeed::sync {
 
 /// A sink for a plain Delta table, which need not exist. Its watermarks are a table property.
-/// `version` follows the table's, and like `context` must outlive the sink.
+/// `masks` must have those of Projection by the time of Prepare, and `version` follows the table's.
+/// Like `context`, both must outlive the sink.
 Result<std::unique_ptr<db::Sink>> LakeSink(const delta::Table& table, const Budget& budget,
-                                           std::optional<int64_t>& version, Context& context);
+                                           const StringMap& masks, std::optional<int64_t>& version,
+                                           Context& context);
 
 }  // namespace lakefeed::sync

@@ -43,16 +43,12 @@ void ExpandVariables(Node& node) {
   }
 }
 
-Result<std::string> ReadText(const std::string& path, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const files::InputFile file, files::InputFile::Open(path, context));
-  ARROW_ASSIGN_OR_RAISE(const auto text, files::DetectEncoding(file, std::nullopt, context));
-  ARROW_ASSIGN_OR_RAISE(const auto stream, files::TextStream::Open(text));
-  while (!stream->ended() && stream->rest().size() <= kMaxJobBytes)
-    ARROW_RETURN_NOT_OK(stream->Extend());
-  if (stream->rest().size() > kMaxJobBytes) return Fail(ErrorKind::kUsage, "{}", kJobTooLarge);
-  if (Contains(stream->rest(), '\0'))
+Result<std::string> ReadJobText(const std::string& path, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(const std::string text, files::ReadTextUpTo(path, kMaxJobBytes, context));
+  if (text.size() > kMaxJobBytes) return Fail(ErrorKind::kUsage, "{}", kJobTooLarge);
+  if (Contains(text, '\0'))
     return Fail(ErrorKind::kUsage, "this is not a text file; a job is YAML or JSON");
-  return ReplaceAll(ReplaceAll(stream->rest(), "\r\n", "\n"), "\r", "\n");
+  return ReplaceAll(ReplaceAll(text, "\r\n", "\n"), "\r", "\n");
 }
 
 Result<Node> AsUsage(Result<Node> node) {
@@ -64,7 +60,7 @@ Result<Node> AsUsage(Result<Node> node) {
 
 Result<Node> ReadDocument(const std::string& path, Context& context) {
   return AsUsage(CatchExceptions([&]() -> Result<Node> {
-    ARROW_ASSIGN_OR_RAISE(const std::string text, ReadText(path, context));
+    ARROW_ASSIGN_OR_RAISE(const std::string text, ReadJobText(path, context));
     const bool is_json = Lower(path).ends_with(".json") || ParseJson(text).is_object();
     Node root = is_json ? ParseJsonText(text, /*with_lines=*/true) : ParseYaml(text);
     ExpandVariables(root);

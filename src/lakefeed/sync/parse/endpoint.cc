@@ -110,6 +110,8 @@ std::string LocatorOf(Engine engine, StringMap parts) {
 
 Endpoint FromParts(const Node& node, Engine engine, NodeReader& in) {
   StringMap parts = in.Map(node["options"]);
+  // SyncDB's switches for writing in bulk, which is the only way here.
+  for (const char* name : {"use_copy", "fast_executemany"}) parts.erase(name);
   for (const char* name : {"host", "database", "user", "password"}) {
     if (const auto text = in.Text(node[name])) parts[name] = *text;
   }

@@ -48,8 +48,9 @@ void ReadEnds(const Node& root, Job& job, NodeReader& in, Context& context) {
 
 std::string RunsLocation(const Node& runs, const Endpoint& target, NodeReader& in) {
   const std::string given = in.Text(runs).value_or("");
-  if (Lower(given) == "false") return "";
-  if (!given.empty() && Lower(given) != "true") return given;
+  const std::optional<bool> flag = NodeReader().Flag(runs);
+  if (flag == false) return "";
+  if (!given.empty() && !flag.has_value()) return given;
   if (target.engine && !given.empty())
     in.Refuse(runs, "a folder or URL, since the target is a database");
   return target.engine ? "" : RunsOf(target.locator);

@@ -282,10 +282,11 @@ class SpecReader {
       spec_.load.by_month = by == "load_month";
     using Kind = CurrentPlace::Kind;
     const std::string current = in_.Text(of_history("current")).value_or("");
-    if (current.empty() || Lower(current) == "false") return;
+    const std::optional<bool> flag = NodeReader().Flag(of_history("current"));
+    if (current.empty() || flag == false) return;
     const bool for_one = own_.Has("current") && !SplitName(spec_.source).is_pattern;
     spec_.current = {for_one ? Kind::kAt : Kind::kUnder, current};
-    if (Lower(current) == "true") spec_.current = {Kind::kBeside};
+    if (flag == true) spec_.current = {Kind::kBeside};
   }
 
   void ReadFunctions() {

@@ -211,13 +211,24 @@ class Planner {
     return keys;
   }
 
+  static bool IsKeyOfAnother(const Task& task, const std::vector<Task>& tasks) {
+    const std::string& key = task.spec->incremental.key;
+    return !key.empty() && std::ranges::any_of(tasks, [&](const Task& other) {
+      return other.place != task.place && other.spec->incremental.key == key;
+    });
+  }
+
   // Under one watermark, each table would skip the rows below the other's.
   Status NameWatermarks(std::vector<Task>& tasks) const {
     std::map<Names, const Task*> users;
     for (Task& task : tasks) {
       const TableSpec& spec = *task.spec;
-      if (spec.incremental.column.empty() || !spec.copy_mode || Replaces(*spec.copy_mode)) continue;
+      if (spec.incremental.column.empty() || !spec.copy_mode) continue;
+      // A replacing mode only moves a watermark on, and a given key could be another table's.
+      const bool replaces = Replaces(*spec.copy_mode);
+      if (replaces && IsKeyOfAnother(task, tasks)) continue;
       task.watermark_keys = WatermarkKeys(task);
+      if (replaces) continue;
       const std::string file = std::filesystem::path(spec.incremental.store).lexically_normal();
       const bool is_in_commit = file.empty() && !job_.target.engine;
       for (const std::string& key : task.watermark_keys) {

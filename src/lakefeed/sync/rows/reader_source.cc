@@ -39,14 +39,6 @@ class ReaderStream : public db::RowStream {
 
 }  // namespace
 
-Result<std::vector<TypePtr>> ReaderSource::InferTypes(const std::vector<int>& columns,
-                                                      const std::string& /*filter*/) {
-  std::vector<TypePtr> types;
-  types.reserve(columns.size());
-  for (const int column : columns) types.push_back(relation_.columns[column].type);
-  return types;
-}
-
 bool ReaderSource::CanReadAs(int /*column*/, const arrow::DataType& type) const {
   return type.id() == arrow::Type::STRING;
 }

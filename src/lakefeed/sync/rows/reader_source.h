@@ -19,8 +19,6 @@ class ReaderSource : public db::Source {
   const db::Relation& relation() const override { return relation_; }
   const db::Moment& moment() const override { return moment_; }
 
-  Result<std::vector<TypePtr>> InferTypes(const std::vector<int>& columns,
-                                          const std::string& filter) override;
   bool CanReadAs(int column, const arrow::DataType& type) const override;
   Result<db::RowStreams> Scan(const db::ScanRequest& request) override;
   bool CanFetchBy(const std::vector<db::ScanColumn>& /*key*/) const override { return false; }

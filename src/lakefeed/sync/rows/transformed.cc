@@ -179,8 +179,12 @@ Status Fill(db::Source& source, const db::ScanRequest& request, const SchemaPtr&
     ARROW_RETURN_NOT_OK(context.cancellation().Check());
     ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, streams[0]->Next(context.cancellation()));
     if (!batch.rows) break;
-    if (!batch.misfits.empty() && spec.load.shape.misfits_as_null != true)
-      return MisfitError(source.relation().columns[batch.misfits[0].column], batch.misfits[0].what);
+    if (!batch.misfits.empty() && spec.load.shape.misfits_as_null != true) {
+      // Masks name the transform's columns, and any of the source's may become one of those.
+      const db::Misfit& misfit = batch.misfits[0];
+      const bool hides = !spec.load.shape.masks.empty() && misfit.what != "a blob";
+      return MisfitError(source.relation().columns[misfit.column], hides ? "a value" : misfit.what);
+    }
     misfits += std::ssize(batch.misfits);
     const auto rows = transformation.function(
         arrow::RecordBatch::Make(given, batch.rows->num_rows(), batch.rows->columns()));

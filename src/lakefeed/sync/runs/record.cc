@@ -88,6 +88,8 @@ void RunRecord::Conclude(const Status& status, bool changed, double elapsed_seco
               ? "a repeated or NULL key, a value that does not fit, or a changed column; the job's "
                 "output says which"
               : UserMessage(history::WithoutQuotedValues(status, "see the job's output"));
+  if (const size_t at = error.find("the transform: "); at != std::string::npos)
+    error = error.substr(0, at) + "the transform failed; see the job's output";
 }
 
 Result<BatchPtr> AsBatch(std::span<const RunRecord> records) {

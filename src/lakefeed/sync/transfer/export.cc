@@ -12,7 +12,7 @@
 namespace lakefeed::sync {
 namespace {
 
-constexpr int64_t kMaxQueryBytes = 16 * kMiB;
+constexpr size_t kMaxQueryBytes = 16 * kMiB;
 
 // "SELECT * FROM notes.sql" is a query, though it ends like a file's name.
 bool NamesFile(const std::string& query) {
@@ -21,53 +21,18 @@ bool NamesFile(const std::string& query) {
          !lower.starts_with("with ");
 }
 
-Result<std::string> ReadText(const std::string& path, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const auto file, files::InputFile::Open(path, context));
-  ARROW_ASSIGN_OR_RAISE(const auto text, files::DetectEncoding(file, std::nullopt, context));
-  ARROW_ASSIGN_OR_RAISE(const auto stream, files::TextStream::Open(text));
-  while (!stream->ended()) {
-    ARROW_RETURN_NOT_OK(stream->Extend());
-    if (std::ssize(stream->rest()) > kMaxQueryBytes) {
-      return Fail(ErrorKind::kUsage, "it has over 16 MB, which is too long for a query");
-    }
-  }
-  return std::string(stream->rest());
+Result<std::string> ReadQuery(const std::string& path, Context& context) {
+  ARROW_ASSIGN_OR_RAISE(std::string text, files::ReadTextUpTo(path, kMaxQueryBytes, context));
+  if (text.size() > kMaxQueryBytes)
+    return Fail(ErrorKind::kUsage, "it has over 16 MB, which is too long for a query");
+  return text;
 }
 
 Result<std::string> BoundQuery(db::Engine engine, const std::string& query, const Json& parameters,
                                Context& context) {
-  const Result<std::string> text = NamesFile(query) ? ReadText(query, context) : query;
+  const Result<std::string> text = NamesFile(query) ? ReadQuery(query, context) : query;
   ARROW_RETURN_NOT_OK(About(query, text.status()));
   return db::BindQuery(engine, *text, parameters.is_null() ? Json::array() : parameters);
-}
-
-/// The source must outlive the reader.
-Result<ReaderPtr> ReadAll(db::Source& source, const Budget& budget, Context& context) {
-  ARROW_ASSIGN_OR_RAISE(const db::ScanRequest request,
-                        db::RequestAll(source, budget.batch_bytes()));
-  const SchemaPtr schema = db::NamedSchema(source.relation(), request);
-  ARROW_ASSIGN_OR_RAISE(db::RowStreams streams, source.Scan(request));
-  std::shared_ptr<db::RowStream> stream = std::move(streams.front());
-  return MakeReader(
-      schema,
-      [schema, stream = std::move(stream), &source, &context,
-       rows = int64_t{0}]() mutable -> Result<BatchPtr> {
-        if (!stream) return nullptr;
-        ARROW_ASSIGN_OR_RAISE(const db::SourceBatch batch, stream->Next(context.cancellation()));
-        if (!batch.rows) {
-          stream = nullptr;
-          ARROW_RETURN_NOT_OK(source.ConfirmSnapshot());
-          return nullptr;
-        }
-        if (!batch.misfits.empty()) {
-          const db::Misfit& misfit = batch.misfits[0];
-          return Fail(ErrorKind::kData, "column '{}' has {} in row {}; cast it to text in a query",
-                      schema->field(misfit.column)->name(), misfit.what,
-                      WithCommas(rows + misfit.row + 1));
-        }
-        rows += batch.rows->num_rows();
-        return arrow::RecordBatch::Make(schema, batch.rows->num_rows(), batch.rows->columns());
-      });
 }
 
 }  // namespace
@@ -97,7 +62,7 @@ Result<int64_t> Export(const Json& arguments, Context& context) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto source,
                         db::OpenSource(endpoint.locator, selector, context.cancellation()));
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, ReadAll(*source, budget, context));
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, db::ReadAll(*source, budget, context));
   context.progress().Begin("Writing", source->relation().estimated_rows);
   return SaveRows(*rows, format, file, context);
 }

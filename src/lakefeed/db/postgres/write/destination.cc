@@ -14,6 +14,10 @@ using sink::StoredTable;
 
 constexpr size_t kMessageBytes = 64 * kKiB;
 constexpr int kClientCheckSince = 140'000;
+// A server on Windows refuses the setting.
+constexpr const char* kCheckForClient =
+    "DO $$BEGIN SET LOCAL client_connection_check_interval = 1000; "
+    "EXCEPTION WHEN invalid_parameter_value THEN NULL; END$$;";
 constexpr int kTransactionTimeoutSince = 170'000;
 constexpr std::string_view kBinaryHeader("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
 
@@ -90,8 +94,7 @@ class PostgresDestination : public sink::Destination {
             "SET LOCAL client_min_messages = error; SET LOCAL array_nulls = on;"
             "SELECT pg_catalog.scale(0::money::numeric)",
             version >= kTransactionTimeoutSince ? "SET LOCAL transaction_timeout = 0;" : "",
-            version >= kClientCheckSince ? "SET LOCAL client_connection_check_interval = 1000;"
-                                         : ""),
+            version >= kClientCheckSince ? kCheckForClient : ""),
         stop());
     ARROW_RETURN_NOT_OK(rows.status());
     money_scale_ = static_cast<int>(rows->Integer(0, 0));

@@ -1,5 +1,7 @@
 #include "lakefeed/db/sqlite/write/destination.h"
 
+#include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "lakefeed/db/sink/type_name.h"
@@ -71,10 +73,14 @@ class SqliteDestination : public sink::Destination {
     if (kind.empty()) return std::nullopt;
     if (kind != "table") return sink::NotATable(table, kind == "view" ? "a view" : "an index");
     if (table.name == asked_.name) ARROW_RETURN_NOT_OK(CheckOwner());
+    // ANY converts nothing in a strict table, and is numeric in others.
     ARROW_ASSIGN_OR_RAISE(const sink::Rows rows, Query(R"(
-        SELECT name, type, dflt_value, hidden > 1, pk > 0,
+        SELECT name,
+               iif(upper(type) = 'ANY' AND
+                   (SELECT strict FROM pragma_table_list(?1) WHERE schema = 'main'), 'BLOB', type),
+               dflt_value, hidden > 1, pk > 0,
                pk AND upper(type) = 'INTEGER' AND max(pk) OVER () = 1
-        FROM pragma_table_xinfo(?, 'main') WHERE hidden <> 1 ORDER BY cid)",
+        FROM pragma_table_xinfo(?1, 'main') WHERE hidden <> 1 ORDER BY cid)",
                                                        {table.name}));
     StoredTable stored;
     for (const Names& row : rows) {
@@ -92,8 +98,10 @@ class SqliteDestination : public sink::Destination {
   }
 
   StoredColumn NewColumn(const SinkColumn& column, const SinkPlan& plan) const override {
-    if (plan.source_engine != Engine::kSqlite || column.source_type.empty())
+    if (plan.source_engine != Engine::kSqlite || column.source_type.empty() ||
+        Lower(column.source_type) == "any") {
       return {.sql_type = TypeFor(*column.type)};
+    }
     // A declaration may be any text.
     const bool is_plain = sink::CheckTypeShape({.sql_type = column.source_type}).ok();
     return {.sql_type = is_plain ? column.source_type : Name(column.source_type)};
@@ -184,8 +192,16 @@ class SqliteDestination : public sink::Destination {
                 Table(asked_), owner[0][0]);
   }
 
-  /// A definition may give text in double quotes, which a statement may not.
+  /// A definition may give text in double quotes or none, which a statement may not.
   static std::string DefaultValue(const std::string& sql) {
+    const auto in_word = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '_' || c > 127;
+    };
+    const Names constants = {"null",         "true",         "false",
+                             "current_date", "current_time", "current_timestamp"};
+    const bool is_word = !sql.empty() && std::isdigit(static_cast<unsigned char>(sql[0])) == 0 &&
+                         std::ranges::all_of(sql, in_word);
+    if (is_word && !Contains(constants, Lower(sql))) return Quote(sql, '\'');
     if (!sql.starts_with('"') || !sql.ends_with('"')) return sql.empty() ? "" : "(" + sql + ")";
     return Quote(ReplaceAll(sql.substr(1, sql.size() - 2), "\"\"", "\""), '\'');
   }
@@ -211,6 +227,8 @@ Result<sink::DestinationPtr> OpenDestination(const std::string& locator, const S
   if (path.starts_with('/')) path.erase(0, 1);
   if (existing.ok()) {
     path = existing->string();
+  } else if (Contains(path, '?')) {
+    return Fail(ErrorKind::kUsage, "a sqlite:/// URL takes no options; leave out all from the '?'");
   } else if (path.empty() || path == ":memory:") {
     return Fail(ErrorKind::kUsage,
                 "the target names no SQLite file; write sqlite:///relative.db or "
