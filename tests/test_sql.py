@@ -155,7 +155,14 @@ def test_an_insert_changes_no_value(kind, value, session, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "value", [f"{2**128 - 1}::UHUGEINT", f"[{2**127 - 1}]", "'infinity'::DATE"]
+    "value",
+    [
+        f"{2**128 - 1}::UHUGEINT",
+        f"[{2**127 - 1}]",
+        "'infinity'::DATE",
+        "['infinity'::DATE]",
+        "{'t': 'infinity'::TIMESTAMP, 'u': uuid()}",
+    ],
 )
 def test_a_new_table_refuses_what_delta_cannot_hold(value, session, tmp_path):
     with pytest.raises(lakefeed.Error, match=r"Conversion Error|infinite"):
@@ -356,3 +363,27 @@ def test_without_duckdb():
     code = "import sys; sys.modules['duckdb'] = None; import lakefeed.sql"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install 'lakefeed[sql]'" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("head", ["INSERT OVERWRITE t", "CREATE OR REPLACE TABLE t AS"])
+def test_an_overwrite_of_its_input_loses_no_other_commit(session, tmp_path, monkeypatch, head):
+    lakefeed.write(tmp_path / "t", pa.table({"a": [1]}))
+
+    def write_second(*arguments, **options):
+        lakefeed.write(tmp_path / "t", pa.table({"a": [2]}))
+        return lakefeed.write(*arguments, **options)
+
+    monkeypatch.setattr("lakefeed.sql.executor.write", write_second)
+    with pytest.raises(lakefeed.RetryableError):
+        session.sql(f"{head} SELECT a * 10 AS a FROM t")
+    assert rows(session, "FROM t ORDER BY a") == [(1,), (2,)]
+
+
+def test_an_empty_table_exists(session, tmp_path):
+    session.sql("CREATE TABLE t (a INT, p INT) PARTITIONED BY (p)")
+    session.sql("CREATE TABLE IF NOT EXISTS t AS SELECT 7 AS a, 1 AS p")
+    with pytest.raises(lakefeed.UsageError, match="already exists"):
+        session.sql("CREATE TABLE t (a INT, p INT)")
+    assert lakefeed.Table(tmp_path / "t").version == 0
+    session.sql("CREATE OR REPLACE TABLE t AS SELECT 1 AS b")
+    assert judge.query(tmp_path / "t") == [{"b": 1}]

@@ -68,7 +68,7 @@ def arrow_stream(data: Any) -> object:
     """The capsule of `data`'s Arrow stream."""
     if isinstance(data, pa.Schema):
         data = data.empty_table()
-    elif type(data).__module__.startswith("pandas"):
+    elif type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         # An index is data only if it has a name; otherwise it just numbers the rows.
         data = pa.Table.from_pandas(data, preserve_index=any(data.index.names))
     if not hasattr(data, "__arrow_c_stream__"):

@@ -1,7 +1,6 @@
 """The state and the declarations of all tables under a root."""
 
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,6 +8,7 @@ from typing import Literal
 
 from lakefeed import _engine
 from lakefeed._arguments import PathLike, StorageOptions, encode
+from lakefeed._notices import log_notices
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,5 @@ def catalog(
     names = {"format": format, "catalog": catalog, "schema": schema, "select": select}
     arguments = {"target": root, **names, "storage_options": storage_options}
     result = json.loads(_engine.catalog(encode(arguments)))
-    for notice in result["notices"]:
-        logging.getLogger("lakefeed").warning("%s", notice)
+    log_notices(result["notices"])
     return list(result.get("statements", [result["text"]]))

@@ -1,10 +1,9 @@
 """The types in which a query's columns are stored, and the values that those cannot hold."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from lakefeed._quoting import literal, quoted
-from lakefeed.sql.assignment import storable
+from lakefeed.sql.assignment import anywhere, storable
 from lakefeed.sql.connection import Column
 
 # As they read back, so that the next run does not take them for a change of type.
@@ -66,25 +65,6 @@ def _as_read_back(column: Column) -> str:
 
 
 def _unless(tests: Mapping[str, str], fault: str, column: Column, value: str) -> str:
-    found = _anywhere(tests, quoted(column.name), column.type)
+    found = anywhere(tests, quoted(column.name), column.type)
     message = literal(f"the column '{column.name}' has {fault}")
     return f"CASE WHEN {found} THEN error({message}) ELSE {value} END" if found else value
-
-
-def _anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
-    """A condition: some part of `value` meets the test for its type. Empty if none can."""
-    if kind.id in tests:
-        return tests[kind.id].format(value)
-    if kind.id == "struct":
-        parts = [
-            _anywhere(tests, f"({value})[{literal(name)}]", each) for name, each in kind.children
-        ]
-        return " OR ".join(filter(None, parts))
-    if kind.id not in ("list", "array", "map"):
-        return ""
-    lists = [f"map_keys({value})", f"map_values({value})"] if kind.id == "map" else [value]
-    return " OR ".join(
-        f"list_contains(list_transform({items}, lambda __item: {test}), true)"
-        for items, (_, each) in zip(lists, kind.children, strict=False)
-        if (test := _anywhere(tests, "__item", each))
-    )

@@ -24,6 +24,9 @@ _TEXT = (
 )
 # DuckDB would hand the largest integers over unchecked, and a variant as its bytes.
 _OTHERS = {"hugeint": "DECIMAL(38, 0)", "uhugeint": "DECIMAL(38, 0)", "variant": "JSON"}
+_TIMES = ("date", "timestamp", "timestamp with time zone")
+_RESCALED_TIMES = ("timestamp_s", "timestamp_ms", "timestamp_ns", "timestamptz_ns")
+_INFINITE = dict.fromkeys((*_TIMES, *_RESCALED_TIMES), "isinf({0})")
 
 
 @dataclass(frozen=True)
@@ -61,15 +64,33 @@ def storable(value: str, column: Column, casts: Mapping[str, str] | None = None)
     `casts` has further types to replace, by DuckDB's id or lower-case name.
     """
     stored = _storable_type(column.type, {**_OTHERS, **(casts or {})})
-    return f"CAST({value} AS {stored})" if stored else _finite(value, column)
+    return _if_finite(value, column, f"CAST({value} AS {stored})" if stored else value)
 
 
-def _finite(value: str, column: Column) -> str:
+def _if_finite(value: str, column: Column, result: str) -> str:
     """DuckDB would hand an infinity over as a day in some far year."""
-    if not column.type.id.startswith(("date", "timestamp")):
-        return value
+    found = anywhere(_INFINITE, value, column.type)
     message = literal(f"the column '{column.name}' has an infinite time; cast it to VARCHAR")
-    return f"CASE WHEN isinf({value}) THEN error({message}) ELSE {value} END"
+    return f"CASE WHEN {found} THEN error({message}) ELSE {result} END" if found else result
+
+
+def anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
+    """A condition: some part of `value` meets the test for its type. Empty if none can."""
+    if kind.id in tests:
+        return tests[kind.id].format(value)
+    if kind.id == "struct":
+        parts = [
+            anywhere(tests, f"({value})[{literal(name)}]", each) for name, each in kind.children
+        ]
+        return " OR ".join(filter(None, parts))
+    if kind.id not in ("list", "array", "map"):
+        return ""
+    lists = [f"map_keys({value})", f"map_values({value})"] if kind.id == "map" else [value]
+    return " OR ".join(
+        f"list_contains(list_transform({items}, lambda __item: {test}), true)"
+        for items, (_, each) in zip(lists, kind.children, strict=False)
+        if (test := anywhere(tests, "__item", each))
+    )
 
 
 def _storable_type(kind: Any, casts: Mapping[str, str] = _OTHERS) -> str | None:
@@ -107,7 +128,8 @@ def into_columns(
             known = ", ".join(schema.names)
             raise UsageError(f"there is no column '{name}'; the columns are {known}")
         as_it_is = column.type == target.type or (is_exact(column.type) and is_exact(target.type))
-        value = _finite(converted(column, target), target)
+        value = converted(column, target)
+        value = _if_finite(value, target, value)
         assignments.append(Assignment(target.name, value, column.name if as_it_is else None))
     return assignments
 

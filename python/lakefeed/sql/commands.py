@@ -26,7 +26,7 @@ LONGEST_INTERVAL_MS = 7 * 86_400_000
 
 def run_sql(flags: Flags, as_json: bool) -> None:
     parsed = statements.parse(_sql_text(flags))
-    path = flags.get("output")
+    path = None if flags.get("output") == "-" else flags.get("output")
     if path is not None and not isinstance(parsed[-1], statements.Query):
         raise UsageError("-o needs a query as the last statement")
     with closing(Executor(_catalogs(flags), **_limits(flags))) as executor, retryable_reads():

@@ -4,10 +4,12 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
+from lakefeed.errors import UsageError
 from lakefeed.sql.assignment import as_new_columns, into_columns, select_list
 from lakefeed.sql.binding import Binder, BoundQuery
-from lakefeed.sql.catalog import Catalogs, CatalogsLike
+from lakefeed.sql.catalog import Catalogs, CatalogsLike, Place
 from lakefeed.sql.connection import Connection, Limits
+from lakefeed.sql.inputs import versions_in
 from lakefeed.sql.statements import CreateTable, Insert, Local, Query, Statement
 from lakefeed.writing import WriteOptions, WriteResult, write
 
@@ -28,9 +30,11 @@ class Executor:
                 self.connection.run(f"{statement.head} {query}")
                 return None
             case Insert():
-                return self._insert(statement)
+                with self.connection.own_sources():
+                    return self._insert(statement)
             case CreateTable():
-                return self._create(statement)
+                with self.connection.own_sources():
+                    return self._create(statement)
 
     def bind(self, query: str) -> BoundQuery:
         """`query` as SQL for `connection`."""
@@ -55,14 +59,19 @@ class Executor:
                 place.location,
                 rows,
                 "overwrite" if insert.overwrite else "append",
+                base_version=_version_read(query, place) if insert.overwrite else None,
                 storage_options=place.storage_options,
                 **self.connection.limits,
             )
 
     def _create(self, create: CreateTable) -> WriteResult:
         place = self.catalogs.place(create.path)
+        if create.if_exists != "overwrite" and (table := place.find()):
+            if create.if_exists == "error":
+                raise UsageError(f"{place.name} already exists; use OR REPLACE or IF NOT EXISTS")
+            return WriteResult(table.version, False, 0.0, [])
         options: WriteOptions = {
-            "partition_by": create.partition_by,
+            "partition_by": create.partition_by or [],
             "properties": create.properties,
             "schema_mode": "overwrite" if create.if_exists == "overwrite" else None,
             "memory": self.connection.limits.get("memory"),
@@ -71,9 +80,10 @@ class Executor:
         if create.schema is not None:
             rows = pa.RecordBatchReader.from_batches(create.schema, [])
         else:
-            query = self.bind(create.query).sql
-            assignments = as_new_columns(self.connection.columns(query), None)
-            rows = self.connection.reader(f"SELECT {select_list(assignments)} FROM ({query})")
+            query = self.bind(create.query)
+            options["base_version"] = _version_read(query, place)
+            assignments = as_new_columns(self.connection.columns(query.sql), None)
+            rows = self.connection.reader(f"SELECT {select_list(assignments)} FROM ({query.sql})")
         with rows:
             return write(
                 place.location,
@@ -82,3 +92,9 @@ class Executor:
                 storage_options=place.storage_options,
                 **options,
             )
+
+
+def _version_read(query: BoundQuery, place: Place) -> int | None:
+    """Rows that another writer adds after it must not be replaced unseen."""
+    version = versions_in(query).get(place)
+    return version.number if version else None

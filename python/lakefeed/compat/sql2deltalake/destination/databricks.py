@@ -29,8 +29,7 @@ class DatabricksDestination(BlobDestination):
     ) -> None:
         if scheme not in ("abfss", "abfs"):
             raise UsageError(
-                f"DatabricksDestination: lakefeed cannot write to the scheme {scheme!r}; use "
-                "abfss, or a Path under /Volumes"
+                f"DatabricksDestination: lakefeed cannot write to the scheme {scheme!r}; use abfss"
             )
         super().__init__(container, path)
         self.dbutils = dbutils
