@@ -575,7 +575,8 @@ def test_an_unchanged_table_in_a_store_takes_four_requests(lake, place, gateway)
     gateway.seen.clear()
     assert [table["load"]["kind"] for table in lake.run("ab").values()] == ["none", "none"]
     of_runs = [request for request in gateway.seen if "_lakefeed_runs" in request.target]
-    assert (len(gateway.seen) - len(of_runs), len(of_runs)) == (8, 10), gateway.seen
+    # Two of the run record's requests probe the store, as nothing else commits.
+    assert (len(gateway.seen) - len(of_runs), len(of_runs)) == (8, 12), gateway.seen
     lake.db.run("INSERT INTO a VALUES (2, 2)")
     lake.run("ab")
     assert len(judge.current(place.download() / "a")) == 2

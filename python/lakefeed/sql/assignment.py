@@ -25,8 +25,10 @@ _TEXT = (
 # DuckDB would hand the largest integers over unchecked, and a variant as its bytes.
 _OTHERS = {"hugeint": "DECIMAL(38, 0)", "uhugeint": "DECIMAL(38, 0)", "variant": "JSON"}
 _TIMES = ("date", "timestamp", "timestamp with time zone")
-_RESCALED_TIMES = ("timestamp_s", "timestamp_ms", "timestamp_ns", "timestamptz_ns")
-_INFINITE = dict.fromkeys((*_TIMES, *_RESCALED_TIMES), "isinf({0})")
+_RESCALED_TIMES = ("timestamp_s", "timestamp_ms", "timestamp_ns")
+_INFINITE = dict.fromkeys((*_TIMES, *_RESCALED_TIMES), "isinf({0})") | {
+    "timestamptz_ns": "isinf(CAST({0} AS TIMESTAMPTZ))"
+}
 
 
 @dataclass(frozen=True)
