@@ -145,17 +145,17 @@ def test_mariadb_with_a_checked_certificate(plain, target, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("plugin", "nonce_bytes", "proof_bytes"),
-    [("caching_sha2_password", 20, 32), ("client_ed25519", 32, 64)],
+    ("plugin", "nonce", "proof_bytes"),
+    [("caching_sha2_password", b"n" * 20 + b"\0", 32), ("client_ed25519", b"n" * 32, 64)],
 )
-def test_a_carried_plugin_answers_a_challenge(plain, plugin, nonce_bytes, proof_bytes):
+def test_a_carried_plugin_answers_a_challenge(plain, plugin, nonce, proof_bytes):
     """From a mock, since the test server has neither plugin."""
 
     def challenge(listener):
         with listener.accept()[0] as client:
             for reply in [
                 greeting(),
-                packet(2, b"\xfe%b\0" % plugin.encode() + b"n" * nonce_bytes),
+                packet(2, b"\xfe%b\0" % plugin.encode() + nonce),
             ]:
                 client.sendall(reply)
                 answer = client.recv(65536)
