@@ -104,9 +104,9 @@ def test_each_form_of_the_source_connects(feed, tmp_path):
     assert [result["kind"] for result in kinds] == ["full", "none", "none", "none"]
 
 
-def test_a_password_with_odd_characters_logs_in(feed):
+@pytest.mark.parametrize("password", ["a;b}c{d+e%41 é=", '"quoted'])
+def test_a_password_with_odd_characters_logs_in(feed, password):
     three_rows(feed.db)
-    password = "a;b}c{d+e%41 é="
     name, _ = feed.db.role("SELECT ON t", password=password)
     quoted = "{" + password.replace("}", "}}") + "}"
     url = (

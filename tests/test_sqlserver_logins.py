@@ -82,7 +82,7 @@ def test_a_data_source_of_odbc_ini(db, tmp_path):
     assert doctor(f"DSN=shop;Uid=sa;Pwd={PASSWORD}", env=env)["database"] == db.name
 
 
-@pytest.mark.parametrize("password", ["a;b", "a}b{c", "{a}", " a=b ", 'it\'s "Ж" é', "a;b}"])
+@pytest.mark.parametrize("password", ["a;b", "a}b{c", "{a}", " a=b ", 'it\'s "Ж" é', "a;b}", "'a}"])
 def test_a_password_arrives_as_it_is(db, password):
     name, url = db.user(password=password)
     assert doctor(url)["user"] == name

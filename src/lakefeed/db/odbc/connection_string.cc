@@ -22,11 +22,13 @@ Status Malformed(std::string_view fault) {
       fault);
 }
 
+bool OpensEnclosure(std::string_view text) { return text.find_first_of("{'\"") == 0; }
+
 /// Takes a value and the semicolon after it off the front of `text`.
 Result<std::string> TakeValue(std::string_view& text) {
   text = Strip(text);
   std::string value;
-  const bool enclosed = !text.empty() && Contains(std::string_view("{'\""), text.front());
+  const bool enclosed = OpensEnclosure(text);
   if (enclosed) {
     const char close = text.front() == '{' ? '}' : text.front();
     while (true) {
@@ -90,7 +92,7 @@ bool IsConnectionString(std::string_view text) {
 }
 
 bool NeedsBraces(std::string_view value) {
-  return Contains(value, ';') || value.starts_with('{') || Strip(value) != value;
+  return Contains(value, ';') || OpensEnclosure(value) || Strip(value) != value;
 }
 
 // The driver manager goes by whichever of DSN and Driver comes first.
