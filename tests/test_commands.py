@@ -243,9 +243,10 @@ def test_a_type_for_each_layout_in_parquet(tmp_path, target, values, kind, expec
 
 
 def test_a_stray_option_is_not_repeated(target):
-    done = run("info", target, "--storage-options", "secret_access_key=hunter22", "--json")
+    options = ["secret_access_key=h", "secret_access_key=hunter22"]
+    done = run("info", target, "--storage-options", *options, "--json")
     assert "secret_access_key=***" in done.stderr
-    assert "hunter22" not in done.stdout + done.stderr
+    assert "unter22" not in done.stdout + done.stderr
 
 
 def test_where_rows_are_written(sqlite_feed, tmp_path):

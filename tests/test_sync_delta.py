@@ -231,6 +231,17 @@ def test_a_delta_source_is_read_from_a_watermark(tmp_path, values):
     assert ids_of(tmp_path / "out" / "t") == [1, 2, 3]
 
 
+@pytest.mark.parametrize("later", [{"u": [1.0, math.nan, math.inf]}, {"u": [math.nan] * 3}, {}])
+def test_a_refresh_reads_every_row_whatever_became_of_the_watermark(tmp_path, later):
+    job, source = Syncer(tmp_path, tmp_path / "in", tmp_path / "out"), tmp_path / "in" / "t"
+    write_deltalake(source, pa.table({"id": [1], "u": [1.0]}))
+    job.one(mode="insert_only", incremental_column="u")
+    rows = pa.table({"id": [1, 2, 3], **later})
+    write_deltalake(source, rows, mode="overwrite", schema_mode="overwrite")
+    job.one(mode="full_refresh", incremental_column="u")
+    assert ids_of(tmp_path / "out" / "t") == [1, 2, 3]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_soft_deletes_under_a_watermark_follow_a_model(sqlite, tmp_path, seed):
     rng = random.Random(seed)

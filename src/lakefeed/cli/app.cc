@@ -130,7 +130,9 @@ int Dispatch(int argc, char** argv, const FunctionsFor& functions_for) {
   } catch (const CLI::Success& shown) {
     return app.exit(shown);
   } catch (const CLI::ParseError& error) {
-    const Names words(argv, argv + argc);
+    Names words(argv, argv + argc);
+    // One word may begin with another.
+    std::ranges::sort(words, std::greater(), &std::string::size);
     std::string message = error.what();
     // The parser repeats stray arguments, and a KEY=VALUE may be a credential.
     for (const std::string& word : words) {

@@ -90,12 +90,15 @@ Result<std::optional<Increment>> Increment::Find(const Task& task, std::optional
   increment.file_ = options.store;
   ARROW_ASSIGN_OR_RAISE(std::optional<Json> earlier,
                         increment.ReadEarlier(task.watermark_keys, sink, context));
-  if (task.spec->copy_mode && Replaces(*task.spec->copy_mode)) {
-    if (!earlier && !increment.stored_) return std::nullopt;
+  const Result<int> found =
+      FindColumn(source.relation(), *task.spec, options.column, "incremental_column");
+  // A mode that replaces all rows only moves a stored watermark along.
+  const bool replaces = task.spec->copy_mode && Replaces(*task.spec->copy_mode);
+  if (replaces) {
+    if (!found.ok() || (!earlier && !increment.stored_)) return std::nullopt;
     earlier.reset();
   }
-  ARROW_ASSIGN_OR_RAISE(const int index, FindColumn(source.relation(), *task.spec, options.column,
-                                                    "incremental_column"));
+  ARROW_ASSIGN_OR_RAISE(const int index, found);
   const db::Column& column = source.relation().columns[index];
   increment.value_ = increment.earlier_value_ = earlier.value_or(Json());
   ARROW_ASSIGN_OR_RAISE(const auto from, Decode(increment.value_, increment.key_));
@@ -110,7 +113,7 @@ Result<std::optional<Increment>> Increment::Find(const Task& task, std::optional
   if (!to) {
     ARROW_ASSIGN_OR_RAISE(const int64_t missed,
                           source.Count(AllOf({filter, lower, name + " IS NOT NULL"})));
-    if (missed > 0) {
+    if (missed > 0 && !replaces) {
       return Fail(ErrorKind::kUsage,
                   "'{}' ({}) has values, but none that can serve as a watermark here; choose "
                   "another incremental_column",
@@ -122,7 +125,7 @@ Result<std::optional<Increment>> Increment::Find(const Task& task, std::optional
   }
   // Only the first run can tell that a row without a value is new. PostgreSQL's watermark is
   // finite, and its snapshot needs no bound.
-  if (!earlier && engine == db::Engine::kPostgres) {
+  if (replaces || (!earlier && engine == db::Engine::kPostgres)) {
     upper.clear();
   } else if (!earlier) {
     upper = fmt::format("{} OR {} IS NULL", db::Enclose(upper), name);
