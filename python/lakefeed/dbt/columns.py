@@ -1,9 +1,9 @@
 """The types in which a query's columns are stored, and the values that those cannot hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from lakefeed._quoting import literal, quoted
-from lakefeed.sql.assignment import anywhere, storable
+from lakefeed._quoting import quoted
+from lakefeed.sql.assignment import if_finite, storable, unless
 from lakefeed.sql.connection import Column
 
 # As they read back, so that the next run does not take them for a change of type.
@@ -24,7 +24,6 @@ _ZONELESS = ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns")
 _INSTANT = "timestamp with time zone"
 _PLAIN_TIMES = ("date", "timestamp", _INSTANT)
 
-_INFINITE = dict.fromkeys(_PLAIN_TIMES, "isinf({0})")
 _TOO_FINE = dict.fromkeys(("timestamp_ns", "timestamptz_ns"), "epoch_ns({0}) % 1000 <> 0")
 
 
@@ -44,12 +43,9 @@ def stored(columns: Sequence[Column], existing: Sequence[Column], ntz: bool | No
 
 
 def finite(columns: Sequence[Column]) -> str:
-    """A select list of stored columns. DuckDB would hand an infinity over as some far day."""
-    fault = "an infinite time; cast it to VARCHAR"
-    return ", ".join(
-        f"{_unless(_INFINITE, fault, each, quoted(each.name))} AS {quoted(each.name)}"
-        for each in columns
-    )
+    """A select list of stored columns, which fails on an infinite time."""
+    named = [(quoted(column.name), column) for column in columns]
+    return ", ".join(f"{if_finite(name, column, name)} AS {name}" for name, column in named)
 
 
 def _as_read_back(column: Column) -> str:
@@ -61,10 +57,4 @@ def _as_read_back(column: Column) -> str:
         # It is JSON by now. A cast straight to text would not give that.
         value = storable(value, column, _READ_BACK_AS | {"variant": "VARCHAR"})
     fault = "nanoseconds, which Delta cannot hold; cast it to TIMESTAMP"
-    return _unless(_TOO_FINE, fault, column, value)
-
-
-def _unless(tests: Mapping[str, str], fault: str, column: Column, value: str) -> str:
-    found = anywhere(tests, quoted(column.name), column.type)
-    message = literal(f"the column '{column.name}' has {fault}")
-    return f"CASE WHEN {found} THEN error({message}) ELSE {value} END" if found else value
+    return unless(_TOO_FINE, fault, quoted(column.name), column, value)

@@ -66,23 +66,28 @@ def storable(value: str, column: Column, casts: Mapping[str, str] | None = None)
     `casts` has further types to replace, by DuckDB's id or lower-case name.
     """
     stored = _storable_type(column.type, {**_OTHERS, **(casts or {})})
-    return _if_finite(value, column, f"CAST({value} AS {stored})" if stored else value)
+    return if_finite(value, column, f"CAST({value} AS {stored})" if stored else value)
 
 
-def _if_finite(value: str, column: Column, result: str) -> str:
+def if_finite(value: str, column: Column, result: str) -> str:
     """DuckDB would hand an infinity over as a day in some far year."""
-    found = anywhere(_INFINITE, value, column.type)
-    message = literal(f"the column '{column.name}' has an infinite time; cast it to VARCHAR")
+    return unless(_INFINITE, "an infinite time; cast it to VARCHAR", value, column, result)
+
+
+def unless(tests: Mapping[str, str], fault: str, value: str, column: Column, result: str) -> str:
+    """`result`, or an error that names `fault` if a part of `value` meets the test for its type."""
+    found = _anywhere(tests, value, column.type)
+    message = literal(f"the column '{column.name}' has {fault}")
     return f"CASE WHEN {found} THEN error({message}) ELSE {result} END" if found else result
 
 
-def anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
+def _anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
     """A condition: some part of `value` meets the test for its type. Empty if none can."""
     if kind.id in tests:
         return tests[kind.id].format(value)
     if kind.id == "struct":
         parts = [
-            anywhere(tests, f"({value})[{literal(name)}]", each) for name, each in kind.children
+            _anywhere(tests, f"({value})[{literal(name)}]", each) for name, each in kind.children
         ]
         return " OR ".join(filter(None, parts))
     if kind.id not in ("list", "array", "map"):
@@ -91,7 +96,7 @@ def anywhere(tests: Mapping[str, str], value: str, kind: Any) -> str:
     return " OR ".join(
         f"list_contains(list_transform({items}, lambda __item: {test}), true)"
         for items, (_, each) in zip(lists, kind.children, strict=False)
-        if (test := anywhere(tests, "__item", each))
+        if (test := _anywhere(tests, "__item", each))
     )
 
 
@@ -131,7 +136,7 @@ def into_columns(
             raise UsageError(f"there is no column '{name}'; the columns are {known}")
         as_it_is = column.type == target.type or (is_exact(column.type) and is_exact(target.type))
         value = converted(column, target)
-        value = _if_finite(value, target, value)
+        value = if_finite(value, target, value)
         assignments.append(Assignment(target.name, value, column.name if as_it_is else None))
     return assignments
 

@@ -13,6 +13,14 @@ namespace lakefeed {
 
 using Names = std::vector<std::string>;
 
+constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+/// Whether a name without quotes may have this byte: a letter of any script, a digit or `_`.
+constexpr bool IsWordByte(char c) {
+  return IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+         static_cast<unsigned char>(c) >= 0x80;
+}
+
 /// Lower-cases ASCII letters only.
 std::string Lower(std::string_view text);
 

@@ -30,6 +30,7 @@ struct SinkColumn {
   TypePtr type;             ///< Of the values, as Delta has types. Text may stand for any type.
   std::string source_type;  ///< In the source's words. Empty if the values are not its own.
   std::string sql_type;     ///< The user's choice for a new column, in the destination's words.
+  std::string mask;         ///< "null", or "hash" and a key's id. Empty if it has none.
 };
 
 /// Rows whose key is not given to WriteKeys get the time in `column`, if it is NULL so far.

@@ -151,6 +151,9 @@ struct Misfit {
   int column = 0;  ///< In the batch.
   int64_t row = 0;
   std::string what;  ///< Such as "NaN".
+
+  /// `what` for a masked column, whose values no message may show.
+  std::string WithoutValue() const { return what == "a blob" ? what : "a value"; }
 };
 
 struct SourceBatch {

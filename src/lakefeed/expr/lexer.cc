@@ -13,13 +13,6 @@ namespace {
 
 constexpr auto kNone = std::string_view::npos;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-bool IsWordCharacter(char c) {
-  return IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
-         static_cast<unsigned char>(c) >= 0x80;
-}
-
 Status SyntaxError(std::string_view sql, std::string_view rest, std::string_view problem) {
   const std::string_view before = sql.substr(0, rest.data() - sql.data());
   const auto characters = std::ranges::count_if(
@@ -102,7 +95,7 @@ size_t NumberSize(std::string_view rest) {
   for (; size < rest.size(); ++size) {
     const char c = rest[size];
     const bool after_e = rest[size - 1] == 'e' || rest[size - 1] == 'E';
-    if (!IsWordCharacter(c) && c != '.' && (!after_e || (c != '+' && c != '-'))) break;
+    if (!IsWordByte(c) && c != '.' && (!after_e || (c != '+' && c != '-'))) break;
   }
   return size;
 }
@@ -115,8 +108,8 @@ std::optional<Token> ReadToken(std::string_view rest) {
   Token token{.kind = TokenKind::kSymbol, .source = rest.substr(0, 1)};
   if (IsDigit(rest[0]) || (rest[0] == '.' && IsDigit(second))) {
     token = {TokenKind::kNumber, rest.substr(0, NumberSize(rest))};
-  } else if (IsWordCharacter(rest[0])) {
-    token = {TokenKind::kWord, {rest.begin(), std::ranges::find_if_not(rest, IsWordCharacter)}};
+  } else if (IsWordByte(rest[0])) {
+    token = {TokenKind::kWord, {rest.begin(), std::ranges::find_if_not(rest, IsWordByte)}};
   }
   for (const std::string_view symbol :
        {"<=", "<=>", ">=", "<>", "!=", "==", "||", "::", "<<", ">>", ">>>"}) {

@@ -10,8 +10,6 @@ namespace {
 
 constexpr int kMaxExponent = 1000;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
 }  // namespace
 
 std::string Digits::Text() const {

@@ -74,9 +74,8 @@ Result<ArrayPtr> Shaper::ShapeColumn(size_t output, const db::SourceBatch& input
   if (masks && column->mask == Mask::kNull)
     return arrow::MakeArrayOfNull(column->field->type(), input.rows->num_rows());
   for (const db::Misfit& misfit : input.misfits) {
-    const bool quotes = column->mask && misfit.what != "a blob";
     if (misfit.column == position)
-      unfit.push_back({output, misfit.row, quotes ? "a value" : misfit.what});
+      unfit.push_back({output, misfit.row, column->mask ? misfit.WithoutValue() : misfit.what});
   }
   if (column->trim && position >= 0) {
     ARROW_ASSIGN_OR_RAISE(values, Shortened(*values, WithoutSpaces));

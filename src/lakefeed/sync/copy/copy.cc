@@ -59,7 +59,7 @@ class Copier {
                                                job_.target.storage_options));
     ARROW_ASSIGN_OR_RAISE(const delta::Table table, delta::Table::OpenOrEmpty(std::move(storage)));
     if (table.snapshot().exists()) lake_schema_ = table.snapshot().schema;
-    return LakeSink(table, budget_, masks_, result_.version, context_).Value(&sink_);
+    return LakeSink(table, budget_, result_.version, context_).Value(&sink_);
   }
 
   Status OpenRows() {
@@ -120,7 +120,6 @@ class Copier {
     ARROW_ASSIGN_OR_RAISE(projection_, Projection::Make(relation, request_.columns, spec_));
     ARROW_ASSIGN_OR_RAISE(
         plan_, PlanCopy(mode_, spec_, source(), request_.columns, *projection_, context_));
-    masks_ = projection_->Masks();
     plan_.sink.source_engine = job_.source.engine;
     if (auto& soft = plan_.sink.soft_delete) soft->keys_are_written = filter_.empty();
     return sink_->Prepare(plan_.sink).Value(&result_.changes);
@@ -246,7 +245,6 @@ class Copier {
   Budget budget_;
   std::vector<int> as_text_;
 
-  StringMap masks_;
   std::unique_ptr<db::Sink> sink_;
   SchemaPtr lake_schema_;
   std::unique_ptr<db::Source> origin_;

@@ -74,8 +74,10 @@ Status Projection::Plan(const db::Column& column, const TypePtr& read_as, const 
     ARROW_ASSIGN_OR_RAISE(step.type, delta::ParseTypeName(asked));
   }
   const bool hashed = step.mask == history::Mask::kHash;
+  std::string mask = step.mask ? "null" : "";
   if (hashed) {
     ARROW_ASSIGN_OR_RAISE(mask_key_, history::MaskKey(spec.load.mask_key));
+    mask = "hash " + history::MaskKeyId(mask_key_);
   }
   const std::string renamed = ValueFor(shape.renames, column.name);
   const std::string name = renamed.empty() ? column.name : renamed;
@@ -88,19 +90,10 @@ Status Projection::Plan(const db::Column& column, const TypePtr& read_as, const 
   const bool is_own = !hashed && !step.converts && step.type->Equals(read_as);
   const std::string sql_type = ValueFor(spec.type_overrides, name);
   columns_.push_back({name, hashed ? arrow::utf8() : step.type, is_own ? column.source_type : "",
-                      sql_type.empty() ? ValueFor(spec.type_overrides, column.name) : sql_type});
+                      sql_type.empty() ? ValueFor(spec.type_overrides, column.name) : sql_type,
+                      mask});
   steps_.push_back(std::move(step));
   return Status::OK();
-}
-
-StringMap Projection::Masks() const {
-  StringMap masks;
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    if (!steps_[i].mask) continue;
-    const bool hashed = steps_[i].mask == history::Mask::kHash;
-    masks[columns_[i].name] = hashed ? "hash " + history::MaskKeyId(mask_key_) : "null";
-  }
-  return masks;
 }
 
 bool Projection::KeepsApart(size_t column) const {

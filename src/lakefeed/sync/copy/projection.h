@@ -31,9 +31,6 @@ class Projection {
 
   const std::vector<db::SinkColumn>& columns() const { return columns_; }
 
-  /// For history::kRowMasksProperty.
-  StringMap Masks() const;
-
   /// Whether values that differ in the source still differ afterwards.
   bool KeepsApart(size_t column) const;
 

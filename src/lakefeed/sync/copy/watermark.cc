@@ -110,18 +110,18 @@ Result<std::optional<Increment>> Increment::Find(const Task& task, std::optional
   ARROW_ASSIGN_OR_RAISE(const auto to, source.Watermark(index, AllOf({filter, lower})));
   const std::string name = engine ? db::QuoteName(*engine, column.name) : Quote(column.name, '`');
   std::string upper = "1 = 0";
-  if (!to) {
+  if (to) {
+    ARROW_ASSIGN_OR_RAISE(upper, source.Compared(index, "<=", *to));
+    increment.value_ = Encode(*to, column, engine);
+  } else if (!replaces) {
     ARROW_ASSIGN_OR_RAISE(const int64_t missed,
                           source.Count(AllOf({filter, lower, name + " IS NOT NULL"})));
-    if (missed > 0 && !replaces) {
+    if (missed > 0) {
       return Fail(ErrorKind::kUsage,
                   "'{}' ({}) has values, but none that can serve as a watermark here; choose "
                   "another incremental_column",
                   column.name, column.source_type);
     }
-  } else {
-    ARROW_ASSIGN_OR_RAISE(upper, source.Compared(index, "<=", *to));
-    increment.value_ = Encode(*to, column, engine);
   }
   // Only the first run can tell that a row without a value is new. PostgreSQL's watermark is
   // finite, and its snapshot needs no bound.

@@ -33,7 +33,7 @@ Status Drop(delta::Transaction& transaction, const Names& columns) {
 }
 
 StringMap PropertiesForErase(const delta::Snapshot& before, const Names& stored,
-                             const db::SinkPlan& plan, const StringMap& masks) {
+                             const db::SinkPlan& plan) {
   const auto as_stored = [&](const std::string& name) {
     const auto index = FindName(stored, name);
     return index ? stored[*index] : name;
@@ -41,16 +41,16 @@ StringMap PropertiesForErase(const delta::Snapshot& before, const Names& stored,
   Names key = plan.key;
   std::ranges::transform(key, key.begin(), as_stored);
   // A column that is no longer copied keeps its masked values.
-  StringMap all_masks = history::RowMasksOf(before);
-  for (const db::SinkColumn& column : plan.columns) all_masks.erase(as_stored(column.name));
-  for (const auto& [name, mask] : masks) all_masks[as_stored(name)] = mask;
+  StringMap masks = history::RowMasksOf(before);
+  for (const db::SinkColumn& column : plan.columns) masks[as_stored(column.name)] = column.mask;
+  std::erase_if(masks, [](const auto& entry) { return entry.second.empty(); });
 
   StringMap properties;
   const auto record = [&](const char* name, const Json& value) {
     if (!value.empty() || before.Property(name)) properties[name] = DumpJson(value);
   };
   record(history::kRowKeyProperty, key);
-  record(history::kRowMasksProperty, all_masks);
+  record(history::kRowMasksProperty, masks);
   return properties;
 }
 
@@ -61,7 +61,7 @@ bool ReplacesAll(const db::SinkPlan& plan) {
 }
 
 Result<db::SchemaChanges> Define(delta::Transaction& transaction, const db::SinkPlan& plan,
-                                 const StringMap& masks, Context& context) {
+                                 Context& context) {
   const delta::Snapshot& before = transaction.base().snapshot();
   const Names stored = before.exists() ? before.schema->field_names() : Names();
   db::SchemaChanges changes{.table_created = !before.exists()};
@@ -78,7 +78,7 @@ Result<db::SchemaChanges> Define(delta::Transaction& transaction, const db::Sink
     if (before.exists()) changes.columns_added.push_back(column.name);
   }
   delta::WriteOptions options{.schema_mode = delta::SchemaMode::kMerge};
-  options.properties = PropertiesForErase(before, stored, plan, masks);
+  options.properties = PropertiesForErase(before, stored, plan);
   if (!changes.columns_dropped.empty() && !ReplacesAll(plan) &&
       delta::MappingOf(before) == delta::Mapping::kNone) {
     options.properties[delta::kMappingProperty] = "name";

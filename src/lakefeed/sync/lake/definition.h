@@ -8,7 +8,7 @@ namespace lakefeed::sync {
 /// Gives `transaction` the columns that `plan` needs. Those that the table has keep their types.
 /// It records the key and the masks for `erase`.
 Result<db::SchemaChanges> Define(delta::Transaction& transaction, const db::SinkPlan& plan,
-                                 const StringMap& masks, Context& context);
+                                 Context& context);
 
 bool ReplacesAll(const db::SinkPlan& plan);
 

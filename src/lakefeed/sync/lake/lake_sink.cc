@@ -41,11 +41,10 @@ Status CheckDigits(const arrow::Array& values, const arrow::Field& field) {
 
 class TableSink : public db::Sink {
  public:
-  TableSink(const delta::Table& table, const Budget& budget, const StringMap& masks,
-            std::optional<int64_t>& version, Context& context)
+  TableSink(const delta::Table& table, const Budget& budget, std::optional<int64_t>& version,
+            Context& context)
       : transaction_(table),
         budget_(budget),
-        masks_(masks),
         version_(version),
         context_(context),
         watermarks_(
@@ -64,7 +63,7 @@ class TableSink : public db::Sink {
 
   Result<db::SchemaChanges> Prepare(const db::SinkPlan& plan) override {
     plan_ = plan;
-    ARROW_ASSIGN_OR_RAISE(db::SchemaChanges changes, Define(transaction_, plan_, masks_, context_));
+    ARROW_ASSIGN_OR_RAISE(db::SchemaChanges changes, Define(transaction_, plan_, context_));
     const delta::Snapshot& planned = transaction_.planned();
     ARROW_ASSIGN_OR_RAISE(rules_, delta::RowRules::Of(planned));
     for (const db::SinkColumn& column : plan_.columns) names_.push_back(column.name);
@@ -222,7 +221,6 @@ class TableSink : public db::Sink {
 
   delta::Transaction transaction_;
   Budget budget_;
-  const StringMap& masks_;
   std::optional<int64_t>& version_;
   Context& context_;
   StringMap watermarks_;
@@ -241,8 +239,7 @@ class TableSink : public db::Sink {
 }  // namespace
 
 Result<std::unique_ptr<db::Sink>> LakeSink(const delta::Table& table, const Budget& budget,
-                                           const StringMap& masks, std::optional<int64_t>& version,
-                                           Context& context) {
+                                           std::optional<int64_t>& version, Context& context) {
   const delta::Snapshot& snapshot = table.snapshot();
   if (history::HasSettings(snapshot.metadata.configuration)) {
     return Fail(ErrorKind::kUsage,
@@ -253,7 +250,7 @@ Result<std::unique_ptr<db::Sink>> LakeSink(const delta::Table& table, const Budg
   ARROW_RETURN_NOT_OK(snapshot.exists() ? About(table.location(), delta::CheckWritable(snapshot))
                                         : delta::CheckFolderIsFree(table));
   if (snapshot.exists()) version = table.version();
-  return std::make_unique<TableSink>(table, budget, masks, version, context);
+  return std::make_unique<TableSink>(table, budget, version, context);
 }
 
 }  // namespace lakefeed::sync

@@ -97,12 +97,17 @@ std::optional<std::string> NodeReader::Text(const Node& node) {
   return std::nullopt;
 }
 
-std::optional<bool> NodeReader::Flag(const Node& node) {
+std::optional<bool> AsFlag(const Node& node) {
   const std::string word = Canonical(node.text);
   if (Contains(std::array{"true", "yes", "on", "1"}, word)) return true;
   if (Contains(std::array{"false", "no", "off", "0"}, word)) return false;
-  if (!node.is_null()) Refuse(node, "true or false");
   return std::nullopt;
+}
+
+std::optional<bool> NodeReader::Flag(const Node& node) {
+  const std::optional<bool> flag = AsFlag(node);
+  if (!flag.has_value() && !node.is_null()) Refuse(node, "true or false");
+  return flag;
 }
 
 std::optional<int64_t> NodeReader::Count(const Node& node, int64_t least, int64_t most) {

@@ -38,6 +38,9 @@ struct Node {
 /// Every scalar becomes a string.
 Json AsJson(const Node& node);
 
+/// Empty unless the node is a word for true or false.
+std::optional<bool> AsFlag(const Node& node);
+
 /// Reads nodes, of which a null one gives nothing, and keeps the first mistake with its line.
 class NodeReader {
  public:

@@ -48,7 +48,7 @@ void ReadEnds(const Node& root, Job& job, NodeReader& in, Context& context) {
 
 std::string RunsLocation(const Node& runs, const Endpoint& target, NodeReader& in) {
   const std::string given = in.Text(runs).value_or("");
-  const std::optional<bool> flag = NodeReader().Flag(runs);
+  const std::optional<bool> flag = AsFlag(runs);
   if (flag == false) return "";
   if (!given.empty() && !flag.has_value()) return given;
   if (target.engine && !given.empty())

@@ -282,7 +282,7 @@ class SpecReader {
       spec_.load.by_month = by == "load_month";
     using Kind = CurrentPlace::Kind;
     const std::string current = in_.Text(of_history("current")).value_or("");
-    const std::optional<bool> flag = NodeReader().Flag(of_history("current"));
+    const std::optional<bool> flag = AsFlag(of_history("current"));
     if (current.empty() || flag == false) return;
     const bool for_one = own_.Has("current") && !SplitName(spec_.source).is_pattern;
     spec_.current = {for_one ? Kind::kAt : Kind::kUnder, current};

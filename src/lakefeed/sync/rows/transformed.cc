@@ -182,8 +182,8 @@ Status Fill(db::Source& source, const db::ScanRequest& request, const SchemaPtr&
     if (!batch.misfits.empty() && spec.load.shape.misfits_as_null != true) {
       // Masks name the transform's columns, and any of the source's may become one of those.
       const db::Misfit& misfit = batch.misfits[0];
-      const bool hides = !spec.load.shape.masks.empty() && misfit.what != "a blob";
-      return MisfitError(source.relation().columns[misfit.column], hides ? "a value" : misfit.what);
+      return MisfitError(source.relation().columns[misfit.column],
+                         spec.load.shape.masks.empty() ? misfit.what : misfit.WithoutValue());
     }
     misfits += std::ssize(batch.misfits);
     const auto rows = transformation.function(

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "lakefeed/db/postgres/log/derivation.h"
@@ -7,11 +6,6 @@
 
 namespace lakefeed::db::postgres {
 namespace {
-
-bool IsWordByte(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return byte >= 0x80 || c == '_' || std::isalnum(byte) != 0;
-}
 
 /// Whether `sql` has `name` as a word that `not_before` does not follow. It may err towards yes.
 bool Mentions(const std::string& sql, const std::string& name, std::string_view not_before = "") {

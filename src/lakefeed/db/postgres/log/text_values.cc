@@ -10,8 +10,6 @@
 namespace lakefeed::db::postgres {
 namespace {
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
 template <typename Number>
 bool PutNumber(std::string_view text, std::string& out) {
   const auto number = ParseNumber<Number>(text);

@@ -1,7 +1,6 @@
 #include "lakefeed/db/sqlite/write/destination.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 
 #include "lakefeed/db/sink/type_name.h"
@@ -194,13 +193,9 @@ class SqliteDestination : public sink::Destination {
 
   /// A definition may give text in double quotes or none, which a statement may not.
   static std::string DefaultValue(const std::string& sql) {
-    const auto in_word = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '_' || c > 127;
-    };
     const Names constants = {"null",         "true",         "false",
                              "current_date", "current_time", "current_timestamp"};
-    const bool is_word = !sql.empty() && std::isdigit(static_cast<unsigned char>(sql[0])) == 0 &&
-                         std::ranges::all_of(sql, in_word);
+    const bool is_word = !sql.empty() && !IsDigit(sql[0]) && std::ranges::all_of(sql, IsWordByte);
     if (is_word && !Contains(constants, Lower(sql))) return Quote(sql, '\'');
     if (!sql.starts_with('"') || !sql.ends_with('"')) return sql.empty() ? "" : "(" + sql + ")";
     return Quote(ReplaceAll(sql.substr(1, sql.size() - 2), "\"\"", "\""), '\'');
